@@ -1,0 +1,173 @@
+"""Turn a checkpoint into a bundle. This runs once per model, and is where transformers reads it."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from safetensors.torch import save_file
+from torch import Tensor
+
+from spanmill.configs import Settings, SpanmillError
+from spanmill.configs.errors import first_line
+from spanmill.reader.batch import Model, Windows
+from spanmill.reader.bundle import Manifest, Template
+from spanmill.reader.checkpoint import ONNX_FILES, Checkpoint
+from spanmill.reader.encoder import Encoder
+from spanmill.reader.families import describe
+from spanmill.reader.padded import onnx_model, transformers_model
+from spanmill.reader.plan import Plan
+from spanmill.reader.probes import PROBES
+from spanmill.reader.tokens import Tokeniser
+from spanmill.reader.torch_ops import RecordingOps
+
+_PROBE_WINDOW = 384
+
+
+def prepare(checkpoint: Checkpoint, path: Path) -> None:
+    try:
+        with _quiet(), torch.no_grad():
+            manifest, tensors = _contents(checkpoint)
+    except SpanmillError:
+        raise
+    except Exception as error:  # a broken checkpoint can raise anything
+        raise SpanmillError(
+            f"cannot load {checkpoint.name!r} as an extractive question-answering model "
+            f"({first_line(error)[:200]}): pass one that AutoModelForQuestionAnswering opens"
+        ) from None
+    partial = path.with_suffix(".partial")
+    save_file(tensors, partial, {"manifest": manifest.model_dump_json()})
+    partial.replace(path)
+
+
+def _contents(checkpoint: Checkpoint) -> tuple[Manifest, dict[str, Tensor]]:
+    folder = checkpoint.folder
+    files, weights, config, shape = {}, {}, {}, None
+    if checkpoint.onnx:
+        files = {path.name: path.read_bytes() for path in folder.glob(ONNX_FILES)}
+        operations = sum(map(len, files.values())) // 2
+        limit = None
+    else:
+        module = _load_module(checkpoint)
+        weights = module.state_dict()
+        config = json.loads(module.config.to_json_string(use_diff=False))
+        shape = describe(module.config)
+        operations = 2 * module.num_parameters(exclude_embeddings=True)
+        limit = _position_limit(module)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    if len(tokenizer) <= 2 * len(tokenizer.all_special_ids):
+        raise SpanmillError(f"model {checkpoint.name!r} has no tokenizer: save one into the same folder")
+    if checkpoint.onnx and tokenizer.model_max_length < 1e6:
+        limit = tokenizer.model_max_length
+    files["tokenizer.json"] = _literal_tokenizer(tokenizer)
+    manifest = Manifest(
+        template=_template(tokenizer),
+        shape=shape,
+        onnx=checkpoint.onnx,
+        config=config,
+        pad_id=tokenizer.pad_token_id or 0,
+        max_window=limit,
+        operations=operations,
+    )
+    probes = _probe_windows(manifest, Tokeniser(files["tokenizer.json"], threads=1))
+    plain: Model = (
+        onnx_model(folder, manifest.pad_id, torch.device("cpu"), torch.get_num_threads())
+        if checkpoint.onnx
+        else transformers_model(module, manifest.pad_id)
+    )
+    tensors = {
+        "probe/fields": probes.fields.contiguous(),
+        "probe/offsets": probes.offsets,
+        "probe/logits": torch.cat([plain(window).values for window in probes.split(1)]),
+    }
+    if not tensors["probe/logits"].isfinite().all():
+        raise SpanmillError(f"model {checkpoint.name!r} gives non-finite logits: its weights are broken")
+    if shape:
+        recorder = RecordingOps()
+        Encoder(shape, weights, recorder)(probes)
+        tensors |= {f"moments/{name}": moments for name, moments in recorder.moments.items()}
+    for name, content in files.items():
+        tensors[f"file/{name}"] = torch.frombuffer(bytearray(content), dtype=torch.uint8)
+    # Tied weights share memory, which safetensors refuses.
+    tensors |= {f"weight/{name}": weight.contiguous().clone() for name, weight in weights.items()}
+    return manifest, tensors
+
+
+def _load_module(checkpoint: Checkpoint) -> Any:
+    module, loading = transformers.AutoModelForQuestionAnswering.from_pretrained(
+        checkpoint.folder, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+    )
+    # transformers fills what is missing with random numbers, and would answer with those.
+    missing = sorted(key for key in loading["missing_keys"] if "pooler" not in key)
+    if missing:
+        raise SpanmillError(
+            f"model {checkpoint.name!r} has no trained answer head, or is incomplete (no {missing[-1]}): "
+            "pass one fine-tuned for extractive question answering, such as deepset/tinyroberta-squad2"
+        )
+    return module.eval()
+
+
+def _position_limit(module: Any) -> int | None:
+    positions = getattr(module.config, "max_position_embeddings", -1)
+    table = getattr(getattr(module.base_model, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)  # RoBERTa's kin count positions from after it
+    return None if positions < 0 else int(positions - (0 if padding is None else padding + 1))
+
+
+def _literal_tokenizer(tokenizer: Any) -> bytes:
+    """The tokenizer's definition, changed so that nothing is cut and no text becomes a control token."""
+    definition = json.loads(tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None}
+    controls = set(tokenizer.all_special_tokens)
+    for token in definition["added_tokens"]:
+        token["special"] |= token["content"] in controls
+    if definition["model"]["type"] == "Unigram":
+        # SentencePiece vocabularies list `</s>` as an ordinary piece, with the best score.
+        for piece in definition["model"]["vocab"]:
+            if piece[0] in controls:
+                piece[1] = -1e4
+    return json.dumps(definition).encode()
+
+
+def _template(tokenizer: Any) -> Template:
+    """Read the layout off an encoded pair, so that no family needs a rule of its own."""
+    pair = tokenizer("a", "b", return_token_type_ids=True, padding=False, truncation=False)
+    ids, segments = pair["input_ids"], pair["token_type_ids"]
+    text = [at for at, special in enumerate(pair.encodings[0].special_tokens_mask) if not special]
+    first = text[: len(tokenizer("a", add_special_tokens=False)["input_ids"])]
+    second = text[len(first) :]
+    cuts = slice(first[0]), slice(first[-1] + 1, second[0]), slice(second[-1] + 1, None)
+    null = ids.index(tokenizer.cls_token_id) if tokenizer.cls_token_id in ids else 0
+    context_first = tokenizer.padding_side == "left"  # as such models are fine-tuned
+    question, context = (second, first) if context_first else (first, second)
+    return Template(
+        controls=(ids[cuts[0]], ids[cuts[1]], ids[cuts[2]]),
+        control_segments=(segments[cuts[0]], segments[cuts[1]], segments[cuts[2]]),
+        question_segment=segments[question[0]],
+        context_segment=segments[context[0]],
+        context_first=context_first,
+        null_index=null - len(ids) if null > second[-1] else null,
+    )
+
+
+def _probe_windows(manifest: Manifest, tokeniser: Tokeniser) -> Windows:
+    window = min(_PROBE_WINDOW, manifest.max_window or _PROBE_WINDOW)
+    settings = Settings(window=window, overlap=0, max_question_tokens=window // 4, max_windows=1)
+    plan = Plan(PROBES, tokeniser, manifest.template, settings)
+    return plan.pack(plan.parts_of(plan.readable)).windows
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    logging = transformers.utils.logging
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()

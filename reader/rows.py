@@ -1,0 +1,81 @@
+"""Sort a caller's rows into invalid ones and chunks of distinct pairs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from spanmill.configs import SpanmillError
+
+# A chunk is tokenised at once. These bound its memory, and give a GPU's host something to overlap.
+_CHUNK_ROWS = 2048
+_CHUNK_CHARS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    notes: list[str]  # the distinct reasons for which rows are invalid
+    chunks: list[list[tuple[str, str]]]  # distinct pairs, with each context's together
+    order: NDArray[np.int64]  # each row's place among the notes and then the pairs
+
+
+class _InvalidError(Exception):
+    pass
+
+
+def _as_list(values: Iterable[Any], name: str) -> list[Any]:
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise SpanmillError(f"{name} must be a sequence with an item per row: put a single one in a list")
+    return values.to_pylist() if isinstance(values, pa.Array | pa.ChunkedArray) else list(values)
+
+
+def _clean(value: Any, name: str, limit: int) -> str:
+    too_long = f"{name} is longer than max_context_chars ({limit:,})"
+    try:
+        if isinstance(value, bytes | bytearray):
+            if len(value) > 4 * limit:
+                raise _InvalidError(too_long)
+            value = value.decode()
+        elif isinstance(value, str) and not value.isascii() and len(value) <= limit:
+            value.encode()  # lone surrogates
+    except UnicodeError:
+        raise _InvalidError(f"{name} is not valid UTF-8") from None
+    if not isinstance(value, str):
+        missing = value is None or str(value) in ("nan", "<NA>")
+        raise _InvalidError(f"{name} is null" if missing else f"{name} is not text")
+    if len(value) > limit:
+        raise _InvalidError(too_long)
+    if not value or value.isspace():
+        raise _InvalidError(f"{name} is blank")
+    return value
+
+
+def sort_rows(questions: Iterable[Any], contexts: Iterable[Any], limit: int) -> Rows:
+    questions, contexts = _as_list(questions, "questions"), _as_list(contexts, "contexts")
+    if len(questions) != len(contexts):
+        raise SpanmillError(f"got {len(questions)} questions and {len(contexts)} contexts: pass one of each per row")
+    invalid: dict[str, list[int]] = {}
+    valid: dict[str, dict[str, list[int]]] = {}  # context, question, rows
+    for row, (question, context) in enumerate(zip(questions, contexts, strict=True)):
+        try:
+            question, context = _clean(question, "question", limit).strip(), _clean(context, "context", limit)
+            valid.setdefault(context, {}).setdefault(question, []).append(row)
+        except _InvalidError as error:
+            invalid.setdefault(str(error), []).append(row)
+
+    groups = list(invalid.values())
+    chunks: list[list[tuple[str, str]]] = []
+    size = 0
+    for context, asked in valid.items():
+        if not chunks or len(chunks[-1]) >= _CHUNK_ROWS or size + len(context) > _CHUNK_CHARS:
+            chunks.append([])
+            size = 0
+        chunks[-1] += [(question, context) for question in asked]
+        groups += asked.values()
+        size += len(context)
+    order = np.empty(len(questions), np.int64)
+    order[[row for rows in groups for row in rows]] = np.repeat(np.arange(len(groups)), [len(g) for g in groups])
+    return Rows(list(invalid), chunks, order)

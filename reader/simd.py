@@ -1,0 +1,182 @@
+"""A float32 vector type for numba kernels.
+
+LLVM maps a vector of any width onto the registers that the processor has, so one kernel serves AVX-512,
+AVX2 and NEON, and adds up in the same order whatever the size of the batch.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+
+
+class Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Vector{width}")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(_FLOAT, vector.width))
+
+
+def _primitive(typer: Callable[..., Any]) -> Any:
+    return intrinsic(prefer_literal=True)(typer)
+
+
+def _like(vector: Any, element: Any) -> Any:
+    return ir.VectorType(element, vector.type.count)
+
+
+def _integers(vector: Any, value: int) -> Any:
+    return ir.Constant(_like(vector, _INT), [value] * vector.type.count)
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, width: int) -> Any:
+    """The value as a vector: a scalar fills every lane."""
+    if isinstance(kind, Vector):
+        return value
+    empty = ir.Constant(ir.VectorType(_FLOAT, width), ir.Undefined)
+    first = builder.insert_element(empty, context.cast(builder, value, kind, types.float32), _INT(0))
+    return builder.shuffle_vector(first, empty, _integers(empty, 0))
+
+
+def _llvm(builder: Any, name: str, result: Any, *arguments: Any, flags: tuple[str, ...] = ()) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    name = f"llvm.{name}.v{arguments[-1].type.count}f32"
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.call(function, arguments, fastmath=flags)
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, width: int) -> tuple[Any, Any]:
+    stored = ir.VectorType(context.get_data_type(kind.dtype), width)
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), stored.as_pointer()), stored
+
+
+def _rounded_bits(builder: Any, vector: Any) -> Any:
+    """Adding 1.5 * 2**23 leaves the nearest integer in the low bits."""
+    shifted = builder.fadd(vector, ir.Constant(vector.type, [1.5 * 2**23] * vector.type.count))
+    return builder.bitcast(shifted, _like(vector, _INT))
+
+
+def _define(function: Callable[..., Any], emit: Callable[[Any, Any, Any], Any]) -> None:
+    """Let a binary function take two vectors, or a vector and a scalar."""
+
+    def typer(left: Any, right: Any) -> Any:
+        return next((kind for kind in (left, right) if isinstance(kind, Vector)), None)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        width = signature.return_type.width
+        pairs = zip(values, signature.args, strict=True)
+        return emit(builder, *(_spread(context, builder, value, kind, width) for value, kind in pairs))
+
+    type_callable(function)(lambda context: typer)
+    for kinds in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
+        lower_builtin(function, *kinds)(lower)
+
+
+_define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=("contract",)))
+_define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=("contract",)))
+_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=("contract",)))
+_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
+
+
+@_primitive
+def splat(typing: Any, value: Any, width: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _spread(context, builder, values[0], signature.args[0], width.literal_value)
+
+    return Vector(width.literal_value)(value, width), lower
+
+
+@_primitive
+def load(typing: Any, array: Any, index: Any, width: Any) -> Any:
+    """Elements of a C-ordered array from a flat index. An int16 array holds bfloat16."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, stored = _address(context, builder, array, values[0], values[1], width.literal_value)
+        vector = builder.load(address, align=1, typ=stored)
+        if array.dtype == types.float32:
+            return vector
+        bits = builder.shl(builder.zext(vector, _like(vector, _INT)), _integers(vector, 16))
+        return builder.bitcast(bits, _like(vector, _FLOAT))
+
+    return Vector(width.literal_value)(array, types.intp, width), lower
+
+
+@_primitive
+def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write at a flat index, rounding to bfloat16 for an int16 array and to integers for a uint8 one."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, stored = _address(context, builder, array, values[0], values[1], vector.width)
+        value = values[2]
+        if array.dtype == types.uint8:
+            value = builder.trunc(_rounded_bits(builder, value), stored)
+        elif array.dtype == types.int16:
+            bits = builder.add(builder.bitcast(value, _like(value, _INT)), _integers(value, 0x8000))
+            value = builder.trunc(builder.lshr(bits, _integers(value, 16)), stored)
+        builder.store(value, address, align=1)
+
+    return types.void(array, types.intp, vector), lower
+
+
+@_primitive
+def maximum(typing: Any, left: Any, right: Any) -> Any:
+    """Lane by lane. The right side may be a scalar, and a NaN on the left is kept."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        other = _spread(context, builder, values[1], signature.args[1], left.width)
+        return builder.select(builder.fcmp_ordered(">", other, values[0]), other, values[0])
+
+    return left(left, right), lower
+
+
+def _unary(result: Callable[[Any], Any], emit: Callable[[Any, Any], Any]) -> Any:
+    def typer(typing: Any, vector: Any) -> Any:
+        return result(vector)(vector), lambda context, builder, signature, values: emit(builder, values[0])
+
+    return _primitive(typer)
+
+
+def _power_of_two(builder: Any, vector: Any) -> Any:
+    exponent = builder.add(_rounded_bits(builder, vector), _integers(vector, 127))
+    return builder.bitcast(builder.shl(exponent, _integers(vector, 23)), vector.type)
+
+
+def _hadamard(builder: Any, vector: Any) -> Any:
+    lanes = range(vector.type.count)
+    for bit in (1 << stage for stage in range(vector.type.count.bit_length() - 1)):
+        partners = ir.Constant(_like(vector, _INT), [lane ^ bit for lane in lanes])
+        signs = ir.Constant(vector.type, [-1.0 if lane & bit else 1.0 for lane in lanes])
+        signed = builder.fmul(vector, signs, flags=("contract",))
+        vector = builder.fadd(signed, builder.shuffle_vector(vector, vector, partners), flags=("contract",))
+    return vector
+
+
+def _lanewise(emit: Callable[[Any, Any], Any]) -> Any:
+    return _unary(lambda vector: vector, emit)
+
+
+def _reduction(name: str, *start: Any) -> Any:
+    return _unary(
+        lambda vector: types.float32,
+        lambda builder, vector: _llvm(builder, name, _FLOAT, *start, vector, flags=("reassoc", "nnan")),
+    )
+
+
+absolute = _lanewise(lambda builder, vector: _llvm(builder, "fabs", vector.type, vector))
+nearest = _lanewise(lambda builder, vector: _llvm(builder, "rint", vector.type, vector))
+power_of_two = _lanewise(_power_of_two)  # of the nearest integer, from -126 to 127
+hadamard = _lanewise(_hadamard)  # not normalised
+total = _reduction("vector.reduce.fadd", _FLOAT(0))
+largest = _reduction("vector.reduce.fmax")
