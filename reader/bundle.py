@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from filelock import FileLock
 from platformdirs import user_cache_path
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 
 _VERSION = 1  # raise when what `prepare` writes changes
 _UNUSED_SECONDS = 30 * 86400
+
+# A model's paths share its embeddings.
+_mapped: "WeakValueDictionary[tuple[Path, str], Tensor]" = WeakValueDictionary()
 
 
 class Template(BaseModel):
@@ -56,6 +60,7 @@ class Manifest(BaseModel):
     config: dict[str, Any]
     pad_id: int
     max_window: int | None
+    shortlist_depth: float | None = None  # None where no shortlist would both hold the answers and be short
     operations: int  # per token, roughly
 
 
@@ -80,8 +85,10 @@ class Bundle:
 
     def tensor(self, name: str) -> "Tensor":
         """A view of the file. Each has a mapping of its own, so dropping it gives the pages back."""
-        with safe_open(self.path, "pt") as file:
-            tensor: Tensor = file.get_tensor(name)
+        tensor = _mapped.get((self.path, name))
+        if tensor is None:
+            with safe_open(self.path, "pt") as file:
+                tensor = _mapped[self.path, name] = file.get_tensor(name)
         return tensor
 
     def file(self, name: str) -> bytes:

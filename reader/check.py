@@ -9,8 +9,11 @@ from torch import Tensor
 from spanmill.reader import batch as fields
 from spanmill.reader.batch import Model, Windows, forward_within
 from spanmill.reader.bundle import Bundle
+from spanmill.reader.encoder import Encoder
 
 _CONTENDERS = 4  # starts, and ends, per window
+_PLANNED_MISS = 0.003
+_LEAST_SKIPPED = 0.3
 
 
 @dataclass(frozen=True)
@@ -37,15 +40,30 @@ class Reference:
         errors = logits.values.cpu() - self.logits
         likely = torch.ones(len(errors), dtype=torch.bool) if logits.likely is None else logits.likely.cpu()
 
-        index, real = self.windows.grid()
-        matters = real & (self.windows.fields[fields.ROLE, index] != fields.OTHER)
-        expected = self.logits[index].masked_fill(~matters[..., None], -torch.inf)  # [window, position, 2]
+        index, _ = self.windows.grid()
         skipped = ~likely[index][..., None]
-        top = expected.masked_fill(skipped, -torch.inf).topk(_CONTENDERS, dim=1)
+        top = self._expected().masked_fill(skipped, -torch.inf).topk(_CONTENDERS, dim=1)
         among_top = errors[index].gather(1, top.indices)
         relative = (among_top[:, 1:] - among_top[:, :1])[top.values[:, 1:].isfinite()]
         return Verdict(
             error=float(relative.square().mean().sqrt()),
             worst=float(errors[likely].abs().max()),
-            missed=float((expected.softmax(1) * skipped).sum(1).mean()),
+            missed=float(self._probabilities()[~likely].sum()),
         )
+
+    def shortlist_depth(self, encoder: Encoder) -> float | None:
+        """The least depth at which a shortlist holds nearly all the probability, unless it is then long."""
+        promise, order = encoder.promise(encoder.before_last_layer(self.windows), self.windows).sort()
+        skipped = int((self._probabilities()[order].cumsum(0) <= _PLANNED_MISS).sum())
+        return -float(promise[skipped]) if skipped > _LEAST_SKIPPED * len(order) else None
+
+    def _expected(self) -> Tensor:
+        """[window, position, start or end], without the tokens that cannot be chosen."""
+        index, real = self.windows.grid()
+        matters = real & (self.windows.fields[fields.ROLE, index] != fields.OTHER)
+        return self.logits[index].masked_fill(~matters[..., None], -torch.inf)
+
+    def _probabilities(self) -> Tensor:
+        """[token], adding up to one over all the windows."""
+        index, real = self.windows.grid()
+        return self._expected().softmax(1).mean(2)[real] / len(index)

@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from spanmill.reader import kernels
+from spanmill.reader import attention, kernels
 from spanmill.reader.batch import Windows
 from spanmill.reader.bundle import Shape
 from spanmill.reader.encoder import Norm
 from spanmill.reader.kernels import BLOCK, TILE, Product
+from spanmill.reader.torch_ops import TorchOps, has_bf16
 
 _PACKED_FOR_ROWS = 512
 
@@ -29,6 +30,12 @@ def _as_product(x: Tensor) -> Product:
     return x.numpy(), np.ones(len(x), np.float32), np.zeros(x.shape[1], np.float32)
 
 
+def _as_tensor(x: Product) -> Tensor:
+    values = torch.empty((len(x[1]), x[0].shape[1]), dtype=torch.float32)
+    kernels.convert(x, False, values.numpy())
+    return values
+
+
 def _operand(x: Product, dtype: torch.dtype) -> Tensor:
     """Room for `x`, rounded up: oneDNN compiles and keeps a kernel for each row count that it sees."""
     rows = len(x[1])
@@ -39,7 +46,7 @@ def _operand(x: Product, dtype: torch.dtype) -> Tensor:
 
 
 def _bits(x: Tensor) -> kernels.Array:
-    return (x.view(torch.int16) if x.dtype == torch.bfloat16 else x).numpy()
+    return (x.view(torch.uint16) if x.dtype == torch.bfloat16 else x).numpy()
 
 
 class _FloatLinear:
@@ -57,10 +64,10 @@ class _FloatLinear:
 class _IntegerProduct:
     """Unsigned bytes times packed signed ones."""
 
-    def __init__(self, weight: Tensor, scales: Tensor, bias: Tensor | None) -> None:
+    def __init__(self, weight: Tensor, scales: Tensor, bias: Tensor | None, out: torch.dtype) -> None:
         packed = torch.ops.onednn.qlinear_prepack(weight, [_PACKED_FOR_ROWS, weight.shape[1]])
         zeros = torch.zeros(len(weight), dtype=torch.long)
-        self._arguments = 1.0, 0, packed, scales, zeros, bias, 1.0, 0, torch.float32, "none", [], ""
+        self._arguments = 1.0, 0, packed, scales, zeros, bias, 1.0, 0, out, "none", [], ""
 
     def __call__(self, operand: Tensor) -> Tensor:
         raw: Tensor = torch.ops.onednn.qlinear_pointwise.default(operand, *self._arguments)
@@ -70,7 +77,8 @@ class _IntegerProduct:
 @cache
 def activation_levels() -> int:
     """Without VNNI, pairs of byte products saturate at 16 bits, silently. Seven-bit activations cannot."""
-    product = _IntegerProduct(torch.full((BLOCK, BLOCK), 127, dtype=torch.int8), torch.ones(BLOCK), None)
+    weight = torch.full((BLOCK, BLOCK), 127, dtype=torch.int8)
+    product = _IntegerProduct(weight, torch.ones(BLOCK), None, torch.float32)
     exact = (product(torch.full((BLOCK, BLOCK), 255, dtype=torch.uint8)) == 255 * 127 * BLOCK).all()
     return 127 if exact else 63
 
@@ -96,21 +104,24 @@ class _Int8Linear:
         signed = rounded.bitwise_xor_(128).view(torch.int8)
         scales /= BLOCK  # both sides' rotations, undone
         centring = -(self._levels + 1) * signed.sum(1, dtype=torch.int32) * scales
-        self._product = _IntegerProduct(signed, scales, centring)
+        # bf16 results halve the traffic to memory, and round ten times finer than the operands did.
+        self._product = _IntegerProduct(signed, scales, centring, torch.bfloat16 if has_bf16() else torch.float32)
 
     def __call__(self, x: Product, gelu: bool) -> Product:
         operand, scales = _operand(x, torch.uint8), np.empty(len(x[1]), np.float32)
         kernels.quantise(x, gelu, self._gain, self._shift, self._levels, operand.numpy(), scales)
-        return self._product(operand).numpy(), scales, self._bias
+        return _bits(self._product(operand)), scales, self._bias
 
 
 class CpuOps:
-    """Only the products change with the precision: attention, norms and the residual stay in fp32."""
+    """Products run in the given type. Norms and the residual stay in fp32."""
 
     device, dtype = torch.device("cpu"), torch.float32
 
     def __init__(self, products: torch.dtype, moments: Mapping[str, Tensor]) -> None:
         self._products, self._moments = products, moments
+        # Freeing one large block teaches glibc to keep such blocks, not fault them in for every product.
+        torch.empty(30 << 20, dtype=torch.uint8)
 
     def linear(self, name: str, weight: Tensor, bias: Tensor) -> _Linear:
         if self._products == torch.int8:
@@ -124,8 +135,10 @@ class CpuOps:
         return down(self.project(up, x), True)
 
     def attend(self, queries: Product, offsets: Tensor, memory: Product, windows: Windows, heads: int) -> Tensor:
+        if self._products == torch.float32:
+            return TorchOps().attend(_as_tensor(queries), offsets, _as_tensor(memory), windows, heads)
         mixed = torch.empty((len(queries[1]), queries[0].shape[1]), dtype=self.dtype)
-        kernels.attend(queries, offsets.numpy(), memory, windows.offsets.numpy(), heads, mixed.numpy())
+        attention.attend(queries, offsets.numpy(), memory, windows.offsets.numpy(), heads, mixed.numpy())
         return mixed
 
     def add_norm(self, product: Product, residual: Tensor, norm: Norm) -> Tensor:

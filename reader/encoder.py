@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -13,11 +13,15 @@ from spanmill.reader.batch import Logits, Windows
 from spanmill.reader.bundle import Shape
 from spanmill.reader.families import FAMILIES
 
-SHORTLIST = 32  # tokens per window that the last layer computes
-_SKIPPED = -1e4  # the logit of the others
+_SKIPPED = -1e4  # the logit of a token that the last layer leaves out
+_FEWEST = 6  # tokens on a window's shortlist
 
-# off: every token is likely. mark: all are computed, and the shortlist is reported. only: the rest are skipped.
-Shortlist = Literal["off", "mark", "only"]
+
+class Shortlist(NamedTuple):
+    """Which tokens are likely to begin or end an answer, judged before the last layer."""
+
+    depth: float  # how far below its window's best a token's early logit may be
+    skip_rest: bool  # or compute them all the same
 
 
 class Norm(NamedTuple):
@@ -52,7 +56,7 @@ class _Layer:
 
 class Encoder:
     def __init__(self, shape: Shape, weights: Mapping[str, Tensor], ops: Ops) -> None:
-        self.shortlist: Shortlist = "off"
+        self.shortlist: Shortlist | None = None
         self._shape, self._ops = shape, ops
         family = FAMILIES[shape.family]
 
@@ -66,8 +70,8 @@ class Encoder:
             return Norm(placed(f"{name}.weight").clone(), placed(f"{name}.bias").clone(), shape.eps)
 
         def linear(*names: str) -> Any:
-            joined = (torch.cat([weights[f"{name}.{kind}"] for name in names]) for kind in ("weight", "bias"))
-            return ops.linear(names[0], *joined)
+            weight, bias = ([weights[f"{name}.{kind}"] for name in names] for kind in ("weight", "bias"))
+            return ops.linear(names[0], torch.cat(weight) if len(names) > 1 else weight[0], torch.cat(bias))
 
         embeddings = f"{family.root}.embeddings"
         self._words = placed(f"{embeddings}.word_embeddings.weight")
@@ -90,16 +94,30 @@ class Encoder:
         self._head = placed("qa_outputs.weight", torch.float32), placed("qa_outputs.bias", torch.float32)
 
     def __call__(self, windows: Windows) -> Logits:
-        x = self._embed(windows)  # [token, channel]
-        for layer in self._layers[:-1]:
-            x = self._layer(layer, x, windows.offsets, x, windows)
-        likely, offsets = (None, windows.offsets) if self.shortlist == "off" else self._likely(x, windows)
-        if self.shortlist != "only":
+        x = self.before_last_layer(windows)
+        likely = None if self.shortlist is None else self.promise(x, windows) >= -self.shortlist.depth
+        if likely is None or not (self.shortlist and self.shortlist.skip_rest):
             return Logits(self._logits(self._layer(self._layers[-1], x, windows.offsets, x, windows)), likely)
         # Keys and values still come from every token, so the logits that are computed do not change.
+        offsets = functional.pad(likely.cumsum(0), (1, 0))[windows.offsets].int()
         values = x.new_full((len(x), 2), _SKIPPED, dtype=torch.float32)
         values[likely] = self._logits(self._layer(self._layers[-1], x[likely], offsets, x, windows))
         return Logits(values, likely)
+
+    def before_last_layer(self, windows: Windows) -> Tensor:
+        x = self._embed(windows)  # [token, channel]
+        for layer in self._layers[:-1]:
+            x = self._layer(layer, x, windows.offsets, x, windows)
+        return x
+
+    def promise(self, x: Tensor, windows: Windows) -> Tensor:
+        """[token]: the answer head's logit one layer early, less the best in the window."""
+        index, real = windows.grid()
+        role = windows.fields[fields.ROLE, index] * real
+        early = self._logits(x)[index].masked_fill_((role != fields.EDGE)[..., None], -1e30)
+        promise = (early - early.amax(1, keepdim=True)).amax(2).nan_to_num_(0)
+        promise.scatter_(1, promise.topk(min(_FEWEST, index.shape[1]), dim=1).indices, 0)
+        return promise.masked_fill_(role == fields.NULL, 0).masked_fill_(role == fields.OTHER, -torch.inf)[real]
 
     def _embed(self, windows: Windows) -> Tensor:
         x = self._words.index_select(0, windows.fields[fields.ID])
@@ -124,13 +142,3 @@ class Encoder:
             return functional.linear(x.float(), weight, bias)
         # BLAS picks its order of summation by the size of the batch; these sums keep theirs.
         return torch.stack([torch.linalg.vecdot(x.float(), side) for side in weight], dim=1) + bias
-
-    def _likely(self, x: Tensor, windows: Windows) -> tuple[Tensor, Tensor]:
-        """The tokens that the answer head ranks highest one layer early, and where each window's start."""
-        index, real = windows.grid()
-        role = windows.fields[fields.ROLE, index] * real
-        early = self._logits(x)[index].masked_fill_((role != fields.EDGE)[..., None], -1e30)
-        promise = (early - early.amax(1, keepdim=True)).amax(2).masked_fill_(role == fields.NULL, 1)
-        best = promise.argsort(dim=1, descending=True, stable=True)[:, :SHORTLIST]
-        kept = torch.zeros_like(real).scatter_(1, best, True) & (role != fields.OTHER)
-        return kept[real], functional.pad(kept.sum(1).cumsum(0), (1, 0)).int()

@@ -17,12 +17,12 @@ from spanmill.reader.bundle import Bundle
 from spanmill.reader.check import Reference
 from spanmill.reader.decoder import decode
 from spanmill.reader.lanes import Decoded, Lane, StreamLane, Work
-from spanmill.reader.paths import Ladder, Path
+from spanmill.reader.paths import Ladder, Path, finer_precision
 from spanmill.reader.plan import Indices, Plan
 from spanmill.reader.spans import Floats, Spans
 from spanmill.reader.stats import Stats
 
-_CPU_BUDGET = 2048  # tokens; more spills out of the cache
+_CPU_BUDGET = 1536  # tokens; more spills out of the cache
 
 
 class DeviceLostError(Exception):
@@ -48,20 +48,19 @@ class Engine:
             free = cards.free_memory(lane.device)
             self.budget = cards.token_budget(free, bundle.path.stat().st_size, bundle.manifest, settings.window)
         self.fast = self._load(settings.precision)
-        self._exact = self.fast if self.fast.precision == "fp32" else None
+        self._finer: dict[str, Path] = {}
         stats.sums["model_loads"] += 1
 
-    @property
-    def exact(self) -> Path:
-        """The fp32 path, loaded at the first close call."""
-        if self._exact is None:
+    def finer(self, path: Path) -> Path:
+        """The path that redoes this one's close calls, loaded at the first of them."""
+        if path.precision not in self._finer:
             try:
-                self._exact = self._load("fp32")
+                self._finer[path.precision] = self._load(finer_precision(path.precision))
             except SpanmillError as error:
                 if self._on_card:
                     raise DeviceLostError("no fp32 path fits") from error
                 raise
-        return self._exact
+        return self._finer[path.precision]
 
     def _load(self, precision: str) -> Path:
         ladder = Ladder(self._bundle, self._settings, self.lane.device, self.budget, self._threads)
@@ -106,7 +105,7 @@ class Engine:
         settings = self._settings
         return Work(
             partial(forward_within, path.model, self.budget),
-            partial(decode, top_k=settings.top_k, longest=settings.max_answer_tokens, rivals=path.margin > 0),
+            partial(decode, top_k=settings.top_k, longest=settings.max_answer_tokens, rivals=path.error > 0),
         )
 
     def _recover(self, failure: type[Exception], plan: Plan, batch: Indices, path: Path) -> list[Indices]:

@@ -14,18 +14,17 @@ from spanmill.configs import Settings, SpanmillError
 from spanmill.reader.batch import Model
 from spanmill.reader.bundle import Bundle, Shape
 from spanmill.reader.check import Reference, Verdict
-from spanmill.reader.encoder import Encoder
+from spanmill.reader.encoder import Encoder, Shortlist
 from spanmill.reader.graphs import Bucketed
 from spanmill.reader.padded import build_module, onnx_model, transformers_model
 from spanmill.reader.stats import Stats
-from spanmill.reader.torch_ops import Attention, TorchOps
+from spanmill.reader.torch_ops import Attention, TorchOps, has_bf16
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.int8}
 
 _EXACT_ERROR = 0.01  # logits; rounding alone stays under 0.001
 _MAX_ERROR = 0.15  # logits; past this, scores move by more than 0.05
-_MAX_MISSED = 0.005
-_MARGIN_PER_ERROR = 2.0
+_MAX_MISSED = 0.006
 _EXACT_PROBES = 3  # fp32 is right or plainly wrong, so a few show it
 
 
@@ -34,7 +33,7 @@ class Path:
     name: str
     precision: str
     model: Model
-    margin: float  # results closer than this many logits are redone in fp32
+    error: float  # in logits, as measured on the built-in text; 0 for fp32
 
 
 class _Section(Mapping[str, Tensor]):
@@ -84,7 +83,7 @@ class Ladder:
                     if exact and verdict.worst <= _EXACT_ERROR:
                         return Path(name, choice, model, 0.0)
                     if not exact and verdict.error <= _MAX_ERROR and verdict.worst < torch.inf:
-                        return Path(name, choice, model, _MARGIN_PER_ERROR * verdict.error)
+                        return Path(name, choice, model, verdict.error)
                     reason = f"logits off by up to {verdict.worst:.2g}"
                 stats.fall_back(f"{name} {choice} dropped: {reason}")
                 model = None  # the next one needs the room
@@ -92,13 +91,14 @@ class Ladder:
 
     def _judge(self, model: Model, reference: Reference, exact: bool, stats: Stats) -> Verdict:
         # On a GPU the shortlist saves less than waiting for it costs.
-        if not exact and isinstance(model, Encoder) and self.device.type == "cpu":
+        depth = self.bundle.manifest.shortlist_depth
+        if depth is not None and not exact and isinstance(model, Encoder) and self.device.type == "cpu":
             # Lower candidates often lie outside the shortlist, which then serves only to keep scores equal.
-            model.shortlist = "only" if self.settings.top_k == 1 else "mark"
+            model.shortlist = Shortlist(depth, skip_rest=self.settings.top_k == 1)
             verdict = reference.judge(model, self.device, self.budget)
             if verdict.missed <= _MAX_MISSED:
                 return verdict
-            model.shortlist = "off"
+            model.shortlist = None
             stats.fall_back(f"shortlist dropped: it misses {verdict.missed:.1%} of the probability")
         return reference.judge(model, self.device, self.budget)
 
@@ -109,7 +109,7 @@ class Ladder:
             wanted = ["fp16"] if precision == "auto" else [precision]
         else:
             x86 = platform.machine() in ("x86_64", "AMD64")
-            bf16 = ["bf16"] if x86 and _has_bf16() else []
+            bf16 = ["bf16"] if has_bf16() else []
             wanted = {"auto": ["int8"] * x86 + bf16, "int8": ["int8", *bf16]}.get(precision, [precision])
         return list(dict.fromkeys([*wanted, "fp32"]))
 
@@ -157,6 +157,5 @@ class Ladder:
             return onnx_model(FilePath(folder), self.bundle.manifest.pad_id, self.device, self.threads)
 
 
-def _has_bf16() -> bool:
-    """In hardware: oneDNN also emulates it, more slowly than fp32."""
-    return bool(torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+def finer_precision(precision: str) -> str:
+    return "bf16" if precision == "int8" and has_bf16() else "fp32"

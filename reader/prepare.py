@@ -15,6 +15,7 @@ from spanmill.configs import Settings, SpanmillError
 from spanmill.configs.errors import first_line
 from spanmill.reader.batch import Model, Windows
 from spanmill.reader.bundle import Manifest, Template
+from spanmill.reader.check import Reference
 from spanmill.reader.checkpoint import ONNX_FILES, Checkpoint
 from spanmill.reader.encoder import Encoder
 from spanmill.reader.families import describe
@@ -87,7 +88,9 @@ def _contents(checkpoint: Checkpoint) -> tuple[Manifest, dict[str, Tensor]]:
         raise SpanmillError(f"model {checkpoint.name!r} gives non-finite logits: its weights are broken")
     if shape:
         recorder = RecordingOps()
-        Encoder(shape, weights, recorder)(probes)
+        encoder = Encoder(shape, weights, recorder)
+        manifest.shortlist_depth = Reference(probes, tensors["probe/logits"]).shortlist_depth(encoder)
+        encoder(probes)
         tensors |= {f"moments/{name}": moments for name, moments in recorder.moments.items()}
     for name, content in files.items():
         tensors[f"file/{name}"] = torch.frombuffer(bytearray(content), dtype=torch.uint8)

@@ -57,7 +57,9 @@ class Reader:
 
     def load(self) -> Self:
         """Load and warm up now, so that no later call waits for it."""
-        self.worker.engine.exact  # noqa: B018
+        engine = self.worker.engine
+        if engine.fast.precision != "fp32":
+            engine.finer(engine.fast)
         return self
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""A float32 vector type for numba kernels.
+"""Vector types for numba kernels.
 
 LLVM maps a vector of any width onto the registers that the processor has, so one kernel serves AVX-512,
 AVX2 and NEON, and adds up in the same order whatever the size of the batch.
@@ -17,15 +17,26 @@ _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 
 
 class Vector(types.Type):  # type: ignore[misc]
+    """float32 lanes."""
+
     def __init__(self, width: int) -> None:
         self.width = width
         super().__init__(f"Vector{width}")
 
 
+class Words(types.Type):  # type: ignore[misc]
+    """32-bit lanes, each a sum or a pair of 16-bit integers."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Words{width}")
+
+
 @register_model(Vector)
-class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(_FLOAT, vector.width))
+@register_model(Words)
+class _Model(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Vector | Words) -> None:
+        super().__init__(manager, kind, ir.VectorType(_INT if isinstance(kind, Words) else _FLOAT, kind.width))
 
 
 def _primitive(typer: Callable[..., Any]) -> Any:
@@ -40,13 +51,16 @@ def _integers(vector: Any, value: int) -> Any:
     return ir.Constant(_like(vector, _INT), [value] * vector.type.count)
 
 
+def _fill(builder: Any, scalar: Any, width: int) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, width), ir.Undefined)
+    return builder.shuffle_vector(builder.insert_element(empty, scalar, _INT(0)), empty, _integers(empty, 0))
+
+
 def _spread(context: Any, builder: Any, value: Any, kind: Any, width: int) -> Any:
     """The value as a vector: a scalar fills every lane."""
     if isinstance(kind, Vector):
         return value
-    empty = ir.Constant(ir.VectorType(_FLOAT, width), ir.Undefined)
-    first = builder.insert_element(empty, context.cast(builder, value, kind, types.float32), _INT(0))
-    return builder.shuffle_vector(first, empty, _integers(empty, 0))
+    return _fill(builder, context.cast(builder, value, kind, types.float32), width)
 
 
 def _llvm(builder: Any, name: str, result: Any, *arguments: Any, flags: tuple[str, ...] = ()) -> Any:
@@ -100,29 +114,30 @@ def splat(typing: Any, value: Any, width: Any) -> Any:
 
 @_primitive
 def load(typing: Any, array: Any, index: Any, width: Any) -> Any:
-    """Elements of a C-ordered array from a flat index. An int16 array holds bfloat16."""
+    """Elements of a C-ordered array from a flat index. A uint16 array holds bfloat16, and an int32 one words."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, stored = _address(context, builder, array, values[0], values[1], width.literal_value)
         vector = builder.load(address, align=1, typ=stored)
-        if array.dtype == types.float32:
+        if array.dtype != types.uint16:
             return vector
         bits = builder.shl(builder.zext(vector, _like(vector, _INT)), _integers(vector, 16))
         return builder.bitcast(bits, _like(vector, _FLOAT))
 
-    return Vector(width.literal_value)(array, types.intp, width), lower
+    kind = Words if array.dtype == types.int32 else Vector
+    return kind(width.literal_value)(array, types.intp, width), lower
 
 
 @_primitive
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Write at a flat index, rounding to bfloat16 for an int16 array and to integers for a uint8 one."""
+    """Write at a flat index, rounding to what the array holds."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, stored = _address(context, builder, array, values[0], values[1], vector.width)
         value = values[2]
-        if array.dtype == types.uint8:
+        if array.dtype in (types.uint8, types.int16):
             value = builder.trunc(_rounded_bits(builder, value), stored)
-        elif array.dtype == types.int16:
+        elif array.dtype == types.uint16:
             bits = builder.add(builder.bitcast(value, _like(value, _INT)), _integers(value, 0x8000))
             value = builder.trunc(builder.lshr(bits, _integers(value, 16)), stored)
         builder.store(value, address, align=1)
@@ -139,6 +154,36 @@ def maximum(typing: Any, left: Any, right: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", other, values[0]), other, values[0])
 
     return left(left, right), lower
+
+
+@_primitive
+def pair(typing: Any, low: Any, high: Any) -> Any:
+    """Two vectors, rounded to 16-bit integers, side by side in each word."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first, second = (_rounded_bits(builder, value) for value in values)
+        return builder.or_(builder.and_(first, _integers(first, 0xFFFF)), builder.shl(second, _integers(first, 16)))
+
+    return Words(low.width)(low, high), lower
+
+
+@_primitive
+def add_dot(typing: Any, sums: Any, pairs: Any, word: Any) -> Any:
+    """`sums` plus each pair's dot product with one pair. LLVM makes this a vpdpwssd or a pmaddwd."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        before, left, scalar = values
+        lanes = 2 * sums.width
+        right = _fill(builder, scalar, sums.width)
+        halves, wide = ir.VectorType(ir.IntType(16), lanes), ir.VectorType(_INT, lanes)
+        products = builder.mul(*(builder.sext(builder.bitcast(side, halves), wide) for side in (left, right)))
+        even, odd = (
+            builder.shuffle_vector(products, products, ir.Constant(left.type, list(range(first, lanes, 2))))
+            for first in (0, 1)
+        )
+        return builder.add(before, builder.add(even, odd))
+
+    return sums(sums, pairs, types.int32), lower
 
 
 def _unary(result: Callable[[Any], Any], emit: Callable[[Any, Any], Any]) -> Any:
@@ -180,3 +225,6 @@ power_of_two = _lanewise(_power_of_two)  # of the nearest integer, from -126 to 
 hadamard = _lanewise(_hadamard)  # not normalised
 total = _reduction("vector.reduce.fadd", _FLOAT(0))
 largest = _reduction("vector.reduce.fmax")
+as_floats = _unary(
+    lambda words: Vector(words.width), lambda builder, words: builder.sitofp(words, _like(words, _FLOAT))
+)

@@ -12,6 +12,7 @@ Floats = NDArray[np.float64]
 
 _HEAD = 4  # the no-answer start and end logits, then log-sum-exp of the context's start and end logits
 START, END, LOGIT, RIVAL = range(4)  # then these, per candidate
+_SPAN_MARGIN = 1.25  # times a path's error
 
 
 @dataclass(frozen=True)
@@ -44,19 +45,20 @@ class Spans:
         return self.gap < np.inf if settings.always_answer else self.gap <= settings.no_answer_margin
 
     def scores(self) -> Floats:
-        """[row, 1 + rank]: the probability of no answer, then of each candidate."""
+        """[row, 1 + rank]: for no answer, then each candidate, the geometric mean of its start and end probabilities."""
         logits = np.column_stack((self.null, self.candidates[:, :, LOGIT]))
         with np.errstate(invalid="ignore"):
             total = np.logaddexp(self.matrix[:, :2], self.matrix[:, 2:_HEAD]).sum(axis=1, keepdims=True)
-            return np.asarray(np.exp(np.minimum(logits - total, 0)))
+            return np.asarray(np.exp(np.minimum(logits - total, 0) / 2))
 
-    def settled(self, settings: Settings, margin: float) -> NDArray[np.bool_]:
-        """[row, rank]: this candidate and all before it would survive an error of `margin` logits."""
+    def settled(self, settings: Settings, error: float) -> NDArray[np.bool_]:
+        """[row, rank]: this candidate and all before it stand, for a path with this measured error."""
         logits, rivals = self.candidates[:, :, LOGIT], self.candidates[:, :, RIVAL]
-        clear = (logits - margin >= rivals) | ~self.answered(settings)[:, None]
+        clear = (logits - _SPAN_MARGIN * error >= rivals) | ~self.answered(settings)[:, None]
         clear[:, 0] &= self.usable
         if not settings.always_answer:
-            clear[:, 0] &= np.abs(self.gap - settings.no_answer_margin) >= margin
+            # A model torn over whether to answer amplifies errors, and its score moves most just there.
+            clear[:, 0] &= np.abs(self.gap - settings.no_answer_margin) >= 3 * error + (12 * error) ** 2
         return np.logical_and.accumulate(clear, axis=1)
 
     def by_row(self, rows: NDArray[np.int64], count: int) -> "Spans":

@@ -15,6 +15,11 @@ from spanmill.reader.encoder import Norm
 Attention = Literal["flash", "efficient", "loop"]
 
 
+def has_bf16() -> bool:
+    """On this processor, in hardware: oneDNN also emulates it, more slowly than fp32."""
+    return bool(torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
 class Linear(NamedTuple):
     name: str
     weight: Tensor

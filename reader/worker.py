@@ -1,4 +1,4 @@
-"""Answer valid pairs: on the best device there is, fast first, and again in fp32 where that is in doubt."""
+"""Answer valid pairs: on the best device there is, fast first, and again more finely where that is in doubt."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -102,25 +102,29 @@ class Worker:
         return self._read(plan)
 
     def _read(self, plan: Plan) -> Results:
-        engine, settings = self.engine, self._settings
-        first = engine.run(plan, plan.readable, engine.fast)
+        engine, settings, path = self.engine, self._settings, self.engine.fast
+        first = engine.run(plan, plan.readable, path)
         self._note_card()
-        spans, scores = first.spans, first.spans.scores()
-        settled = spans.settled(settings, engine.fast.margin)
-        doubtful = plan.readable[~settled[plan.readable, -1]]
-        if engine.fast.precision == "fp32" or not len(doubtful):
-            return Results(spans, scores, first.seconds, first.errors)
-
-        second = engine.run(plan, doubtful, engine.exact)
-        self._stats.sums["redone"] += len(doubtful)
-        # Candidates that were not in doubt keep their scores, which therefore do not depend on top_k.
-        same = (spans.candidates[..., :LOGIT] == second.spans.candidates[..., :LOGIT]).all(axis=2)
-        kept = np.logical_and.accumulate(settled & same, axis=1)[doubtful]
-        kept = np.column_stack((np.zeros(len(doubtful), bool), kept))
-        scores[doubtful] = np.where(kept, scores[doubtful], second.spans.scores()[doubtful])
+        spans, scores, seconds, errors = first.spans, first.spans.scores(), first.seconds, first.errors
+        settled = spans.settled(settings, path.error)
+        rows = plan.readable[~settled[plan.readable, -1]]
+        self._stats.sums["redone"] += len(rows) * (path.precision != "fp32")
+        while len(rows) and path.precision != "fp32":
+            path = engine.finer(path)
+            again = engine.run(plan, rows, path)
+            # Candidates that were not in doubt keep their scores, which therefore do not depend on top_k.
+            same = (spans.candidates[..., :LOGIT] == again.spans.candidates[..., :LOGIT]).all(axis=2)
+            kept = np.logical_and.accumulate(settled & same, axis=1)
+            fresh = np.column_stack((np.ones(len(kept), bool), ~kept))[rows]
+            scores[rows] = np.where(fresh, again.spans.scores()[rows], scores[rows])
+            spans.matrix[rows] = again.spans.matrix[rows]
+            seconds, errors = seconds + again.seconds, again.errors
+            # A second reading settles the first candidate. Lower ones lie closer, and may need a third.
+            settled = again.spans.settled(settings, path.error) | kept
+            settled[:, 0] = again.spans.usable
+            rows = rows[~settled[rows].all(axis=1)]
         scores[:, 1:] = np.minimum.accumulate(scores[:, 1:], axis=1)
-        spans.matrix[doubtful] = second.spans.matrix[doubtful]
-        return Results(spans, scores, first.seconds + second.seconds, second.errors)
+        return Results(spans, scores, seconds, errors)
 
     def _note_card(self) -> None:
         if self.engine.lane.device.type == "cuda":

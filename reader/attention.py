@@ -1,0 +1,122 @@
+"""Attention on the CPU in 16-bit integers: twice fp32's speed, and finer than bf16.
+
+Scales belong to one query, or to one head of one window, so windows do not affect each other.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from spanmill.reader.kernels import LOG2_E, TILE, Array, Product, exp2, inline, kernel, read, scratch
+from spanmill.reader.simd import absolute, add_dot, as_floats, largest, load, maximum, pair, splat, store, total
+
+_ROWS = 6  # twelve registers of sums
+_LEVELS = 32767  # of weights and values: weights add up to one, so their products fit in 32 bits
+
+
+@inline
+def _multiply(left: Array, pitch: int, panel: Array, first: int, depth: int, out: Array, column: int) -> None:
+    """Six rows of words times a [depth, TILE] panel of them. `left` and `out` have the same pitch."""
+    a = b = c = d = e = f = pair(splat(0.0, TILE), splat(0.0, TILE))
+    step = np.uintp(pitch)  # unsigned, so that numba adds no code for negative indices
+    for k in range(depth):
+        right = load(panel, first + k * TILE, TILE)
+        at = np.uintp(k)
+        a = add_dot(a, right, left[at])
+        b = add_dot(b, right, left[at + step])
+        c = add_dot(c, right, left[at + step * np.uintp(2)])
+        d = add_dot(d, right, left[at + step * np.uintp(3)])
+        e = add_dot(e, right, left[at + step * np.uintp(4)])
+        f = add_dot(f, right, left[at + step * np.uintp(5)])
+    store(out, column, as_floats(a))
+    store(out, column + pitch, as_floats(b))
+    store(out, column + 2 * pitch, as_floats(c))
+    store(out, column + 3 * pitch, as_floats(d))
+    store(out, column + 4 * pitch, as_floats(e))
+    store(out, column + 5 * pitch, as_floats(f))
+
+
+@inline
+def _peak(product: Product, first: int, count: int, column: int, size: int) -> Any:
+    peak = splat(1e-10, TILE)
+    for row in range(first, first + count):
+        for channel in range(column, column + size, TILE):
+            peak = maximum(peak, absolute(read(product, row, channel)))
+    return largest(peak)
+
+
+@inline
+def _round_row(product: Product, row: int, column: int, size: int, gain: Any, out: Array, at: int) -> None:
+    for channel in range(0, size, TILE):
+        store(out, at + channel, read(product, row, column + channel) * gain)
+
+
+@inline
+def _exponentiate(scores: Array, first: int, padded: int, scale: Any, mask: Array) -> Any:
+    """Turn one row of scores into unnormalised weights, and return their sum."""
+    peak = splat(-1e30, TILE)
+    for key in range(0, padded, TILE):
+        peak = maximum(peak, load(scores, first + key, TILE) * scale + load(mask, key, TILE))
+    top = largest(peak)
+    sums = splat(0.0, TILE)
+    for key in range(0, padded, TILE):
+        weight = exp2(load(scores, first + key, TILE) * scale + (load(mask, key, TILE) - top))
+        store(scores, first + key, weight)
+        sums = sums + weight
+    return total(sums)
+
+
+@kernel
+def attend(queries: Product, starts: Array, memory: Product, offsets: Array, heads: int, out: Array) -> None:
+    """`starts` and `offsets` say where each window's queries and memory (keys, then values) begin."""
+    width = out.shape[1]
+    size = width // heads
+    room = size
+    for window in range(len(offsets) - 1):
+        room = max(room, offsets[window + 1] - offsets[window])
+    room = -(-room // TILE) * TILE
+    pitch = room + 16
+    keys = scratch(size * room // 2).view(np.int32)  # [key tile, channel pair, key]
+    values = scratch(size * room // 2).view(np.int32)  # [channel tile, key pair, channel]
+    words = scratch(_ROWS * pitch).view(np.int32)
+    halves = words.view(np.int16)
+    scores, mask, factors = scratch(_ROWS * pitch), scratch(room), scratch(_ROWS)
+    levels = np.float32(np.sqrt(2.0**31 / size) - 2)  # of queries and keys
+    for window in range(len(offsets) - 1):
+        origin, count = np.intp(offsets[window]), np.intp(offsets[window + 1] - offsets[window])
+        padded = -(-count // TILE) * TILE
+        for key in range(padded):
+            mask[key] = 0 if key < count else -1e30
+        for head in range(0, width, size):
+            key_gain = levels / _peak(memory, origin, count, head, size)
+            value_gain = np.float32(_LEVELS) / _peak(memory, origin, count, width + head, size)
+            for key in range(count):
+                _round_row(memory, origin + key, head, size, key_gain, halves, 0)
+                lane = key // TILE * TILE * size // 2 + key % TILE
+                for channel in range(size // 2):
+                    keys[np.uintp(lane + channel * TILE)] = words[np.uintp(channel)]
+            for key in range(0, count, 2):
+                for channel in range(0, size, TILE):
+                    low = read(memory, origin + key, width + head + channel) * value_gain
+                    high = read(memory, origin + min(key + 1, count - 1), width + head + channel) * value_gain
+                    store(values, (channel * room + key * TILE) // 2, pair(low, high))
+
+            for first in range(starts[window], starts[window + 1], _ROWS):
+                live = min(_ROWS, starts[window + 1] - first)
+                for row in range(live):
+                    gain = levels / _peak(queries, first + row, 1, head, size)
+                    _round_row(queries, first + row, head, size, gain, halves, 2 * row * pitch)
+                    factors[row] = np.float32(LOG2_E / np.sqrt(size)) / (gain * key_gain)
+                for key in range(0, padded, TILE):
+                    _multiply(words, pitch, keys, key * size // 2, size // 2, scores, key)
+                for row in range(live):
+                    factors[row] = _LEVELS / _exponentiate(scores, row * pitch, padded, factors[row], mask)
+                for row in range(live):
+                    for at in range(row * pitch, row * pitch + padded, TILE):
+                        store(halves, row * pitch + at, load(scores, at, TILE) * factors[row])
+                for channel in range(0, size, TILE):
+                    _multiply(words, pitch, values, channel * room // 2, (count + 1) // 2, scores, channel)
+                for row in range(live):
+                    for channel in range(0, size, TILE):
+                        mixed = load(scores, row * pitch + channel, TILE) * (1 / (value_gain * _LEVELS))
+                        store(out, (first + row) * width + head + channel, mixed)
