@@ -20,7 +20,9 @@ from spanmill.reader import Reader
 
 
 def f1(table, rows):
-    return 100 * np.mean([grade(answer, gold)[1] for answer, gold in zip(table.answer, rows.gold, strict=True)])
+    return 100 * np.mean(
+        [grade(answer, gold)[1] for answer, gold in zip(table.answer, rows.gold, strict=True)]
+    )
 
 
 def in_fp32(rows, model, settings):
@@ -60,14 +62,23 @@ def main(data, model, precision, count, skip, against_fp32, **settings):
         started = time.perf_counter()
         table = reader.answer(rows.question, rows.context).to_pandas()
         report |= {"rows_per_s": len(rows) / (time.perf_counter() - started), "f1": f1(table, rows)}
-        report |= {"precision": reader.stats.facts["precision"], "redone": reader.stats.sums["redone"] / len(rows)}
+        report |= {
+            "precision": reader.stats.facts["precision"],
+            "redone": reader.stats.sums["redone"] / len(rows),
+        }
         found = zip(table.itertuples(), rows.context, strict=True)
-        report["all_slices"] = all(t.answer is None or t.answer == c[int(t.start) : int(t.end)] for t, c in found)
+        report["all_slices"] = all(
+            t.answer is None or t.answer == c[int(t.start) : int(t.end)] for t, c in found
+        )
         report["answer_to_context_length"] = table.answer.str.len().mean() / rows.context.str.len().mean()
         if against_fp32:
             report["same"] = (spans(table) == spans(exact)).mean()
             report["scores_within_0.05"] = ((table.score - exact.score).abs() <= 0.05).mean()
-    print(json.dumps({key: round(value, 4) if isinstance(value, float) else value for key, value in report.items()}))
+    print(
+        json.dumps(
+            {key: round(value, 4) if isinstance(value, float) else value for key, value in report.items()}
+        )
+    )
 
 
 if __name__ == "__main__":

@@ -63,7 +63,8 @@ class Settings(_Frozen):
         "auto", description="What INPUT is; auto goes by file extension."
     )
     encoding: str | None = Field(None, description="Encoding of CSV, TSV or JSON Lines [UTF-8].")
-    delimiter: str | None = Field(None, min_length=1, description="CSV field separator [from the header].")
+    delimiter: str | None = Field(None, pattern="^.$", description="CSV field separator [from the header].")
+    no_quotes: bool = Field(False, description="Quotes in a CSV or TSV file are plain text.")
     skip_lines: int = Field(0, ge=0, description="Lines above the header of a CSV or TSV file.")
 
     top_k: int = Field(1, ge=1, le=100, description="Candidate spans per row.")
@@ -117,6 +118,14 @@ class Settings(_Frozen):
         return self.models or (ModelShare(model=self.model, share=1),)
 
 
+def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """TOML reads an unquoted `spark.task.cpus` as nested tables."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        flat |= _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat
+
+
 def load_settings(config: str | os.PathLike[str] | None = None, **overrides: Any) -> Settings:
     """The settings in a TOML file, if one is given, under the overrides."""
     try:
@@ -125,6 +134,8 @@ def load_settings(config: str | os.PathLike[str] | None = None, **overrides: Any
         raise SpanmillError(f"cannot read {config} as UTF-8 TOML: {first_line(error)}") from None
     if "model" in overrides:
         stored.pop("models", None)
+    if isinstance(stored.get("spark"), dict):
+        overrides["spark"] = _dotted(stored["spark"]) | overrides.get("spark", {})
     try:
         return Settings(**stored | overrides)
     except ValidationError as error:
@@ -135,5 +146,5 @@ def load_settings(config: str | os.PathLike[str] | None = None, **overrides: Any
         raise SpanmillError(f"unknown setting {key!r}{suggest(str(problem['loc'][-1]), known)}")
     reason = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "string_pattern_mismatch":
-        reason = "must not be blank"
+        reason = "must be one character" if key == "delimiter" else "must not be blank"
     raise SpanmillError(f"bad setting {key}: {reason}" if key else f"bad settings: {reason}")

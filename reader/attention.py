@@ -8,7 +8,18 @@ from typing import Any
 import numpy as np
 
 from spanmill.reader.kernels import LOG2_E, TILE, Array, Product, exp2, inline, kernel, read, scratch
-from spanmill.reader.simd import absolute, add_dot, as_floats, largest, load, maximum, pair, splat, store, total
+from spanmill.reader.simd import (
+    absolute,
+    add_dot,
+    as_floats,
+    largest,
+    load,
+    maximum,
+    pair,
+    splat,
+    store,
+    total,
+)
 
 _ROWS = 6  # twelve registers of sums
 _LEVELS = 32767  # of weights and values: weights add up to one, so their products fit in 32 bits
@@ -83,7 +94,7 @@ def attend(queries: Product, starts: Array, memory: Product, offsets: Array, hea
     scores, mask, factors = scratch(_ROWS * pitch), scratch(room), scratch(_ROWS)
     levels = np.float32(np.sqrt(2.0**31 / size) - 2)  # of queries and keys
     for window in range(len(offsets) - 1):
-        origin, count = np.intp(offsets[window]), np.intp(offsets[window + 1] - offsets[window])
+        origin, count = offsets[window], offsets[window + 1] - offsets[window]
         padded = -(-count // TILE) * TILE
         for key in range(padded):
             mask[key] = 0 if key < count else -1e30

@@ -13,7 +13,7 @@ _UNSPACED_TERMS = regex.compile(UNSPACED), regex.compile(UNSPACED * 2)
 
 
 def term_positions(text: str) -> dict[str, list[int]]:
-    """Where each term starts. Terms are word stems, or characters and their pairs where words are unmarked."""
+    """Where each term starts. Terms are word stems or, in unspaced scripts, characters and pairs."""
     positions: dict[str, list[int]] = {}
     for word in _WORDS.finditer(text):
         positions.setdefault(word[0][:_STEM].casefold(), []).append(word.start())

@@ -11,14 +11,14 @@ from spanmill.reader.batch import Model, Windows, forward_within
 from spanmill.reader.bundle import Bundle
 from spanmill.reader.encoder import Encoder
 
-_CONTENDERS = 4  # starts, and ends, per window
+_CONTENDERS = 8  # starts, and ends, per window
 _PLANNED_MISS = 0.003
 _LEAST_SKIPPED = 0.3
 
 
 @dataclass(frozen=True)
 class Verdict:
-    error: float  # root mean square, in logits, of the differences that rank spans
+    error: float  # mean size, in logits, of the error in the differences that rank spans
     worst: float  # the largest error in any one logit
     missed: float  # the mean probability that the plain model puts outside the path's shortlist
 
@@ -46,7 +46,7 @@ class Reference:
         among_top = errors[index].gather(1, top.indices)
         relative = (among_top[:, 1:] - among_top[:, :1])[top.values[:, 1:].isfinite()]
         return Verdict(
-            error=float(relative.square().mean().sqrt()),
+            error=float(relative.abs().mean()),
             worst=float(errors[likely].abs().max()),
             missed=float(self._probabilities()[~likely].sum()),
         )

@@ -67,7 +67,7 @@ class _IntegerProduct:
     def __init__(self, weight: Tensor, scales: Tensor, bias: Tensor | None, out: torch.dtype) -> None:
         packed = torch.ops.onednn.qlinear_prepack(weight, [_PACKED_FOR_ROWS, weight.shape[1]])
         zeros = torch.zeros(len(weight), dtype=torch.long)
-        self._arguments = 1.0, 0, packed, scales, zeros, bias, 1.0, 0, out, "none", [], ""
+        self._arguments = 1.0, 0, packed, scales, zeros, bias, 1.0, 0, out, "none", (), ""
 
     def __call__(self, operand: Tensor) -> Tensor:
         raw: Tensor = torch.ops.onednn.qlinear_pointwise.default(operand, *self._arguments)
@@ -105,7 +105,9 @@ class _Int8Linear:
         scales /= BLOCK  # both sides' rotations, undone
         centring = -(self._levels + 1) * signed.sum(1, dtype=torch.int32) * scales
         # bf16 results halve the traffic to memory, and round ten times finer than the operands did.
-        self._product = _IntegerProduct(signed, scales, centring, torch.bfloat16 if has_bf16() else torch.float32)
+        self._product = _IntegerProduct(
+            signed, scales, centring, torch.bfloat16 if has_bf16() else torch.float32
+        )
 
     def __call__(self, x: Product, gelu: bool) -> Product:
         operand, scales = _operand(x, torch.uint8), np.empty(len(x[1]), np.float32)
@@ -134,7 +136,9 @@ class CpuOps:
     def feed_forward(self, up: _Linear, down: _Linear, x: Tensor) -> Product:
         return down(self.project(up, x), True)
 
-    def attend(self, queries: Product, offsets: Tensor, memory: Product, windows: Windows, heads: int) -> Tensor:
+    def attend(
+        self, queries: Product, offsets: Tensor, memory: Product, windows: Windows, heads: int
+    ) -> Tensor:
         if self._products == torch.float32:
             return TorchOps().attend(_as_tensor(queries), offsets, _as_tensor(memory), windows, heads)
         mixed = torch.empty((len(queries[1]), queries[0].shape[1]), dtype=self.dtype)
@@ -143,5 +147,7 @@ class CpuOps:
 
     def add_norm(self, product: Product, residual: Tensor, norm: Norm) -> Tensor:
         out = torch.empty_like(residual)
-        kernels.add_norm(product, residual.numpy(), norm.gain.numpy(), norm.shift.numpy(), norm.eps, out.numpy())
+        kernels.add_norm(
+            product, residual.numpy(), norm.gain.numpy(), norm.shift.numpy(), norm.eps, out.numpy()
+        )
         return out

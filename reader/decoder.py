@@ -73,7 +73,9 @@ def _best_ahead(values: Tensor, runs: Tensor, reach: int) -> Tensor:
     return values
 
 
-def _log_totals(answers: Tensor, nulls: Tensor, likely: Tensor | None, slots: Tensor, parts: _Parts) -> Tensor:
+def _log_totals(
+    answers: Tensor, nulls: Tensor, likely: Tensor | None, slots: Tensor, parts: _Parts
+) -> Tensor:
     """[4, part]: the no-answer start and end logits, then log-sum-exp of the context's start and end logits.
 
     A token that overlapping windows share counts once, with its highest logit.

@@ -117,7 +117,9 @@ class Encoder:
         early = self._logits(x)[index].masked_fill_((role != fields.EDGE)[..., None], -1e30)
         promise = (early - early.amax(1, keepdim=True)).amax(2).nan_to_num_(0)
         promise.scatter_(1, promise.topk(min(_FEWEST, index.shape[1]), dim=1).indices, 0)
-        return promise.masked_fill_(role == fields.NULL, 0).masked_fill_(role == fields.OTHER, -torch.inf)[real]
+        return promise.masked_fill_(role == fields.NULL, 0).masked_fill_(role == fields.OTHER, -torch.inf)[
+            real
+        ]
 
     def _embed(self, windows: Windows) -> Tensor:
         x = self._words.index_select(0, windows.fields[fields.ID])
@@ -129,7 +131,9 @@ class Encoder:
         weight, bias = self._widen  # ELECTRA's embeddings may be narrower than its layers
         return x if weight is None else functional.linear(x, weight, bias)
 
-    def _layer(self, layer: _Layer, x: Tensor, offsets: Tensor, everything: Tensor, windows: Windows) -> Tensor:
+    def _layer(
+        self, layer: _Layer, x: Tensor, offsets: Tensor, everything: Tensor, windows: Windows
+    ) -> Tensor:
         ops = self._ops
         queries, memory = ops.project(layer.query, x), ops.project(layer.memory, everything)
         mixed = ops.attend(queries, offsets, memory, windows, self._shape.heads)

@@ -46,7 +46,9 @@ class Engine:
         self.budget = settings.batch_tokens or _CPU_BUDGET
         if lane.device.type == "cuda" and not settings.batch_tokens:
             free = cards.free_memory(lane.device)
-            self.budget = cards.token_budget(free, bundle.path.stat().st_size, bundle.manifest, settings.window)
+            self.budget = cards.token_budget(
+                free, bundle.path.stat().st_size, bundle.manifest, settings.window
+            )
         self.fast = self._load(settings.precision)
         self._finer: dict[str, Path] = {}
         stats.sums["model_loads"] += 1
@@ -73,7 +75,9 @@ class Engine:
         began, ended = np.full(len(plan.pairs), np.inf), np.full(len(plan.pairs), -np.inf)
         errors: dict[int, str] = {}
         # A short input is shared out, so that no thread idles.
-        budget = min(self.budget, max(self._settings.window, int(plan.part_tokens[parts].sum()) // self._threads))
+        budget = min(
+            self.budget, max(self._settings.window, int(plan.part_tokens[parts].sum()) // self._threads)
+        )
         waiting = deque(plan.batches(parts, self.budget if self._on_card else budget))
         flying: deque[tuple[Indices, Callable[[], Decoded]]] = deque()
         with self.lane.active():

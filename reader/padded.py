@@ -58,7 +58,9 @@ def onnx_model(folder: Path, pad_id: int, device: torch.device, threads: int) ->
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # its messages quote token ids
     on_card = device.type == "cuda"
-    provider = ("CUDAExecutionProvider", {"device_id": device.index}) if on_card else ("CPUExecutionProvider", {})
+    provider = (
+        ("CUDAExecutionProvider", {"device_id": device.index}) if on_card else ("CPUExecutionProvider", {})
+    )
     session = onnxruntime.InferenceSession(str(folder / "model.onnx"), options, providers=[provider])
     if provider[0] not in session.get_providers():
         raise RuntimeError("this ONNX Runtime has no CUDA provider")

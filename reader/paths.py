@@ -23,7 +23,7 @@ from spanmill.reader.torch_ops import Attention, TorchOps, has_bf16
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.int8}
 
 _EXACT_ERROR = 0.01  # logits; rounding alone stays under 0.001
-_MAX_ERROR = 0.15  # logits; past this, scores move by more than 0.05
+_MAX_ERROR = 0.12  # logits; past this, scores move by more than 0.05
 _MAX_MISSED = 0.006
 _EXACT_PROBES = 3  # fp32 is right or plainly wrong, so a few show it
 
@@ -36,7 +36,7 @@ class Path:
     error: float  # in logits, as measured on the built-in text; 0 for fp32
 
 
-class _Section(Mapping[str, Tensor]):
+class Section(Mapping[str, Tensor]):
     """Part of a bundle, read on demand."""
 
     def __init__(self, bundle: Bundle, prefix: str) -> None:
@@ -123,15 +123,18 @@ class Ladder:
             from spanmill.reader import cpu_ops  # numba takes a while to import
 
             if cpu_ops.fits(shape):
-                ops = cpu_ops.CpuOps(dtype, _Section(self.bundle, "moments/"))
-                yield "onednn", partial(Encoder, shape, _Section(self.bundle, "weight/"), ops)
+                ops = cpu_ops.CpuOps(dtype, Section(self.bundle, "moments/"))
+                yield "onednn", partial(Encoder, shape, Section(self.bundle, "weight/"), ops)
         if precision == "int8":
             return
         if shape:
             for attention in self._attentions(precision):
                 if attention != "loop" and precision != "fp32":
                     yield f"{attention}+graphs", partial(self._graphs, shape, dtype, attention)
-                yield "torch" if attention == "loop" else attention, partial(self._torch, shape, dtype, attention)
+                yield (
+                    "torch" if attention == "loop" else attention,
+                    partial(self._torch, shape, dtype, attention),
+                )
         yield "transformers", partial(self._transformers, dtype)
 
     def _attentions(self, precision: str) -> list[Attention]:
@@ -141,13 +144,13 @@ class Ladder:
         return ["flash", "efficient"] if flash else ["efficient"]
 
     def _torch(self, shape: Shape, dtype: torch.dtype, attention: Attention) -> Model:
-        return Encoder(shape, _Section(self.bundle, "weight/"), TorchOps(self.device, dtype, attention))
+        return Encoder(shape, Section(self.bundle, "weight/"), TorchOps(self.device, dtype, attention))
 
     def _graphs(self, shape: Shape, dtype: torch.dtype, attention: Attention) -> Model:
         return Bucketed(self._torch(shape, dtype, attention), self.device, self.budget, self.settings.window)
 
     def _transformers(self, dtype: torch.dtype) -> Model:
-        module = build_module(self.bundle.manifest.config, _Section(self.bundle, "weight/"))
+        module = build_module(self.bundle.manifest.config, Section(self.bundle, "weight/"))
         return transformers_model(module.to(self.device, dtype), self.bundle.manifest.pad_id)
 
     def _onnx(self) -> Model:

@@ -92,7 +92,7 @@ class Plan:
         """Each window's number within its text: all of them in order, unless `max_windows` bites."""
         numbers, firsts = order.copy(), _starts(self.windows_read)
         index = lru_cache(1)(term_positions)  # a context's rows are neighbours
-        for row in np.flatnonzero(self.windows_read < self.windows_in_text):
+        for row in np.flatnonzero(self.windows_read < self.windows_in_text).tolist():
             question, context = self.pairs[row]
             starts = np.arange(self.windows_in_text[row]) * stride[row]
             ends = np.minimum(starts + room[row], self.context_tokens[row]) - 1
@@ -142,5 +142,7 @@ class Plan:
 
         matrix = torch.from_numpy(tokens)
         return Batch(
-            matrix, Windows.on_host(matrix[: fields.MODEL_FIELDS], torch.from_numpy(offsets).int()), len(parts)
+            matrix,
+            Windows.on_host(matrix[: fields.MODEL_FIELDS], torch.from_numpy(offsets).int()),
+            len(parts),
         )

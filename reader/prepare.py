@@ -50,7 +50,8 @@ def _contents(checkpoint: Checkpoint) -> tuple[Manifest, dict[str, Tensor]]:
     if checkpoint.onnx:
         files = {path.name: path.read_bytes() for path in folder.glob(ONNX_FILES)}
         operations = sum(map(len, files.values())) // 2
-        limit = None
+        described = json.loads(path.read_bytes()) if (path := folder / "config.json").exists() else {}
+        limit = max(0, described.get("max_position_embeddings", 0)) or None
     else:
         module = _load_module(checkpoint)
         weights = module.state_dict()
@@ -62,7 +63,7 @@ def _contents(checkpoint: Checkpoint) -> tuple[Manifest, dict[str, Tensor]]:
     if len(tokenizer) <= 2 * len(tokenizer.all_special_ids):
         raise SpanmillError(f"model {checkpoint.name!r} has no tokenizer: save one into the same folder")
     if checkpoint.onnx and tokenizer.model_max_length < 1e6:
-        limit = tokenizer.model_max_length
+        limit = min(tokenizer.model_max_length, limit or tokenizer.model_max_length)
     files["tokenizer.json"] = _literal_tokenizer(tokenizer)
     manifest = Manifest(
         template=_template(tokenizer),
@@ -127,10 +128,11 @@ def _literal_tokenizer(tokenizer: Any) -> bytes:
     for token in definition["added_tokens"]:
         token["special"] |= token["content"] in controls
     if definition["model"]["type"] == "Unigram":
-        # SentencePiece vocabularies list `</s>` as an ordinary piece, with the best score.
+        # SentencePiece vocabularies list `</s>` as an ordinary piece. No text matches one with a space.
         for piece in definition["model"]["vocab"]:
-            if piece[0] in controls:
-                piece[1] = -1e4
+            piece[0] += " control" * (piece[0] in controls)
+        for token in definition["added_tokens"]:
+            token["content"] += " control" * (token["content"] in controls)
     return json.dumps(definition).encode()
 
 

@@ -16,7 +16,7 @@ _FORUM = (
     "@moth_lamp"
 )
 _CONTRACT = (
-    '7.2 Either party may end this Agreement on ninety (90) days\' written notice. Halden Freight Ltd (the '
+    "7.2 Either party may end this Agreement on ninety (90) days' written notice. Halden Freight Ltd (the "
     '"Carrier") shall not be liable for more than EUR 250,000 in any calendar year. 7.3 This Agreement is '
     "governed by the laws of Ireland, and disputes go to arbitration in Cork."
 )

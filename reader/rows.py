@@ -56,7 +56,9 @@ def _clean(value: Any, name: str, limit: int) -> str:
 def sort_rows(questions: Iterable[Any], contexts: Iterable[Any], limit: int) -> Rows:
     questions, contexts = _as_list(questions, "questions"), _as_list(contexts, "contexts")
     if len(questions) != len(contexts):
-        raise SpanmillError(f"got {len(questions)} questions and {len(contexts)} contexts: pass one of each per row")
+        raise SpanmillError(
+            f"got {len(questions)} questions and {len(contexts)} contexts: pass one of each per row"
+        )
     invalid: dict[str, list[int]] = {}
     valid: dict[str, dict[str, list[int]]] = {}  # context, question, rows
     for row, (question, context) in enumerate(zip(questions, contexts, strict=True)):
@@ -77,5 +79,7 @@ def sort_rows(questions: Iterable[Any], contexts: Iterable[Any], limit: int) -> 
         groups += asked.values()
         size += len(context)
     order = np.empty(len(questions), np.int64)
-    order[[row for rows in groups for row in rows]] = np.repeat(np.arange(len(groups)), [len(g) for g in groups])
+    order[[row for rows in groups for row in rows]] = np.repeat(
+        np.arange(len(groups)), [len(g) for g in groups]
+    )
     return Rows(list(invalid), chunks, order)

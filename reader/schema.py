@@ -6,7 +6,9 @@ import pyarrow as pa
 
 ANSWERED, NO_ANSWER, INVALID, FAILED = STATUSES = ("answered", "no_answer", "invalid", "failed")
 
-CANDIDATE = pa.struct([("text", pa.string()), ("start", pa.int32()), ("end", pa.int32()), ("score", pa.float64())])
+CANDIDATE = pa.struct(
+    [("text", pa.string()), ("start", pa.int32()), ("end", pa.int32()), ("score", pa.float64())]
+)
 SCHEMA = pa.schema(
     [
         ("status", pa.string()),

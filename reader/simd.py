@@ -36,7 +36,9 @@ class Words(types.Type):  # type: ignore[misc]
 @register_model(Words)
 class _Model(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: Vector | Words) -> None:
-        super().__init__(manager, kind, ir.VectorType(_INT if isinstance(kind, Words) else _FLOAT, kind.width))
+        super().__init__(
+            manager, kind, ir.VectorType(_INT if isinstance(kind, Words) else _FLOAT, kind.width)
+        )
 
 
 def _primitive(typer: Callable[..., Any]) -> Any:
@@ -114,7 +116,7 @@ def splat(typing: Any, value: Any, width: Any) -> Any:
 
 @_primitive
 def load(typing: Any, array: Any, index: Any, width: Any) -> Any:
-    """Elements of a C-ordered array from a flat index. A uint16 array holds bfloat16, and an int32 one words."""
+    """From a flat index of a C-ordered array. A uint16 array holds bfloat16, and an int32 one words."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, stored = _address(context, builder, array, values[0], values[1], width.literal_value)
@@ -162,7 +164,9 @@ def pair(typing: Any, low: Any, high: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first, second = (_rounded_bits(builder, value) for value in values)
-        return builder.or_(builder.and_(first, _integers(first, 0xFFFF)), builder.shl(second, _integers(first, 16)))
+        return builder.or_(
+            builder.and_(first, _integers(first, 0xFFFF)), builder.shl(second, _integers(first, 16))
+        )
 
     return Words(low.width)(low, high), lower
 

@@ -12,7 +12,7 @@ Floats = NDArray[np.float64]
 
 _HEAD = 4  # the no-answer start and end logits, then log-sum-exp of the context's start and end logits
 START, END, LOGIT, RIVAL = range(4)  # then these, per candidate
-_SPAN_MARGIN = 1.25  # times a path's error
+_SPAN_MARGIN = 2  # times a path's error
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Spans:
         return self.gap < np.inf if settings.always_answer else self.gap <= settings.no_answer_margin
 
     def scores(self) -> Floats:
-        """[row, 1 + rank]: for no answer, then each candidate, the geometric mean of its start and end probabilities."""
+        """[row, 1 + rank]: of no answer, then each candidate: sqrt(P(start) * P(end))."""
         logits = np.column_stack((self.null, self.candidates[:, :, LOGIT]))
         with np.errstate(invalid="ignore"):
             total = np.logaddexp(self.matrix[:, :2], self.matrix[:, 2:_HEAD]).sum(axis=1, keepdims=True)
@@ -58,7 +58,7 @@ class Spans:
         clear[:, 0] &= self.usable
         if not settings.always_answer:
             # A model torn over whether to answer amplifies errors, and its score moves most just there.
-            clear[:, 0] &= np.abs(self.gap - settings.no_answer_margin) >= 3 * error + (12 * error) ** 2
+            clear[:, 0] &= np.abs(self.gap - settings.no_answer_margin) >= 4 * error + (18 * error) ** 2
         return np.logical_and.accumulate(clear, axis=1)
 
     def by_row(self, rows: NDArray[np.int64], count: int) -> "Spans":

@@ -11,15 +11,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-COUNTS = ("rows", "windows", "tokens", "redone", "model_loads", "fallbacks", "out_of_memory")
 STAGES = ("load", "warmup", "tokenise", "forward", "decode")
 
 _BIN_WIDTH = math.log(1.005)  # percentiles are good to a quarter of a per cent
+_COARSE = 10
 
 
 @dataclass
 class Stats:
-    sums: Counter[str] = field(default_factory=Counter)  # COUNTS, and a count per status
+    sums: Counter[str] = field(default_factory=Counter)  # rows, windows, tokens, each status, and so on
     seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys(STAGES, 0.0))
     latencies: Counter[int] = field(default_factory=Counter)  # rows per logarithmic bin
     peaks: dict[str, float] = field(default_factory=dict)
@@ -63,6 +63,13 @@ class Stats:
             else None
             for rank in (50, 95, 99)
         }
+
+    def histogram(self) -> list[tuple[float, int]]:
+        """Milliseconds and rows, in coarser bins."""
+        coarse: Counter[int] = Counter()
+        for at, rows in self.latencies.items():
+            coarse[round(at / _COARSE) * _COARSE] += rows
+        return [(round(math.exp(at * _BIN_WIDTH), 3), rows) for at, rows in sorted(coarse.items())]
 
     def __iadd__(self, other: "Stats") -> Self:
         self.sums.update(other.sums)

@@ -30,11 +30,17 @@ def answer_table(plan: Plan, results: Results, settings: Settings, model: str) -
     shown = found & answered[:, None]
 
     def texts(rows: list[int], ranges: list[list[int]]) -> pa.Array:
-        return pa.array([plan.pairs[row][1][a:b] for row, (a, b) in zip(rows, ranges, strict=True)], pa.string())
+        return pa.array(
+            [plan.pairs[row][1][a:b] for row, (a, b) in zip(rows, ranges, strict=True)], pa.string()
+        )
 
     best = texts(list(range(count)), bounds[:, 0].tolist())
     candidates = pa.StructArray.from_arrays(
-        [texts(np.nonzero(shown)[0].tolist(), bounds[shown].tolist()), *bounds[shown].T, results.scores[:, 1:][shown]],
+        [
+            texts(np.nonzero(shown)[0].tolist(), bounds[shown].tolist()),
+            *bounds[shown].T,
+            results.scores[:, 1:][shown],
+        ],
         fields=list(CANDIDATE),
     )
     offsets = np.concatenate(([0], shown.sum(axis=1).cumsum()), dtype=np.int32)

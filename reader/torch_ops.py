@@ -44,7 +44,9 @@ class TorchOps:
         # Bias and GELU inside cuBLAS's product. Its GELU is the tanh one, so fp32 does without.
         return self.project(down, torch._addmm_activation(up.bias, x, up.weight.T, use_gelu=True))
 
-    def attend(self, queries: Tensor, offsets: Tensor, memory: Tensor, windows: Windows, heads: int) -> Tensor:
+    def attend(
+        self, queries: Tensor, offsets: Tensor, memory: Tensor, windows: Windows, heads: int
+    ) -> Tensor:
         q = queries.unflatten(1, (heads, -1))  # [token, head, channel]
         k, v = memory.unflatten(1, (2, heads, -1)).unbind(1)
         longest = int(windows.lengths.max())

@@ -1,4 +1,4 @@
-"""Answer valid pairs: on the best device there is, fast first, and again more finely where that is in doubt."""
+"""Answer valid pairs on the best device there is: fast first, and again more finely where in doubt."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +25,9 @@ Pairs = Sequence[tuple[str, str]]
 
 
 class Worker:
-    def __init__(self, bundle: Bundle, settings: Settings, card: int | None, threads: int, stats: Stats) -> None:
+    def __init__(
+        self, bundle: Bundle, settings: Settings, card: int | None, threads: int, stats: Stats
+    ) -> None:
         """`card` is the GPU that this worker was given, if it was given one."""
         self._bundle, self._settings, self._threads, self._stats = bundle, settings, threads, stats
         self._prefetcher = ThreadPoolExecutor(1, "spanmill-tokenise")
@@ -55,7 +57,9 @@ class Worker:
     def _give_up_card(self, reason: str) -> None:
         release_memory()
         if self._settings.device == "cuda":
-            raise SpanmillError(f"cannot use the GPU ({reason}): set device to auto or cpu to go on without it")
+            raise SpanmillError(
+                f"cannot use the GPU ({reason}): set device to auto or cpu to go on without it"
+            )
         self._stats.fall_back(f"GPU dropped: {reason}")
         if self._settings.precision == "fp16":  # a CPU only emulates it
             self._settings = self._settings.model_copy(update={"precision": "auto"})
@@ -72,7 +76,9 @@ class Worker:
             self._stats.sums.update(windows=int(plan.part_windows.sum()), tokens=int(plan.part_tokens.sum()))
             yield table
         path = self.engine.fast
-        self._stats.facts.update(device=str(self.engine.lane.device), precision=path.precision, path=path.name)
+        self._stats.facts.update(
+            device=str(self.engine.lane.device), precision=path.precision, path=path.name
+        )
 
     def _plans(self, chunks: Sequence[Pairs]) -> Iterator[Plan]:
         """While a GPU reads one chunk, the next is tokenised. On a CPU that would only take its cores."""

@@ -1,0 +1,29 @@
+# Example Prometheus rules for a nightly run.
+groups:
+  - name: spanmill
+    rules:
+      - alert: SpanmillRunFailed
+        expr: spanmill_run_success == 0
+        labels: {severity: critical}
+        annotations: {summary: "The last run published nothing"}
+      - alert: SpanmillTableStale
+        # Also catches a run that was killed, and so left no metrics.
+        expr: time() - spanmill_last_success_timestamp_seconds > 26 * 3600
+        labels: {severity: critical}
+        annotations: {summary: "No table has been published for over a day"}
+      - alert: SpanmillRowsFailing
+        expr: spanmill_error_rate > 0.001
+        labels: {severity: warning}
+        annotations: {summary: "Over 0.1% of rows failed; see qa_note"}
+      - alert: SpanmillInputInvalid
+        expr: spanmill_rows{status="invalid"} / ignoring(status) sum without(status) (spanmill_rows) > 0.05
+        labels: {severity: warning}
+        annotations: {summary: "Over 5% of input rows are invalid"}
+      - alert: SpanmillFellBack
+        expr: spanmill_fallbacks > 0
+        labels: {severity: warning}
+        annotations: {summary: "A worker gave up its GPU or a fast path; see stats/"}
+      - alert: SpanmillGpuHot
+        expr: spanmill_gpu_temperature_celsius > 85
+        labels: {severity: warning}
+        annotations: {summary: "A card ran above 85 °C"}

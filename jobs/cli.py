@@ -1,0 +1,153 @@
+"""The `spanmill` command. Commands import what they need, so that help and refusals are quick."""
+
+import json
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, get_args, get_origin
+
+import click
+
+from spanmill import jobs
+from spanmill.configs import Settings, SpanmillError, load_settings
+
+_Command = Callable[..., None]
+_SPARK_KEYS = ("master", "spark", "verbose")
+_JOB_KEYS = [key for key in Settings.model_fields if key != "models"]
+
+
+def _option(key: str) -> Callable[[_Command], _Command]:
+    """A flag for a setting. Its value stays text, for the settings model to check."""
+    field = Settings.model_fields[key]
+    flag, text = "--" + key.replace("_", "-"), field.description
+    if key == "questions":
+        return click.option("--question", key, multiple=True, metavar="TEXT", help=text)
+    if key == "spark":
+        return click.option(
+            "--conf", key, multiple=True, metavar="KEY=VALUE", help="A Spark property; repeatable."
+        )
+    if field.annotation is bool:
+        return click.option(flag, key, is_flag=True, default=None, help=text)
+    kinds = get_args(field.annotation) or (field.annotation,)
+    metavar = "|".join(kinds) if get_origin(field.annotation) is Literal else "TEXT" if str in kinds else "N"
+    return click.option(
+        flag, key, metavar=metavar, help=text if field.default is None else f"{text} [{field.default}]"
+    )
+
+
+def _settings(keys: Iterable[str]) -> Callable[[_Command], _Command]:
+    def decorate(command: _Command) -> _Command:
+        for key in reversed(list(keys)):
+            command = _option(key)(command)
+        return click.option("--config", metavar="FILE.toml", help="Settings; flags override them.")(command)
+
+    return decorate
+
+
+def _given(flags: dict[str, Any]) -> dict[str, Any]:
+    given = {key: value for key, value in flags.items() if value not in (None, ())}
+    if "spark" in given:
+        if not all("=" in item for item in given["spark"]):
+            raise SpanmillError("--conf takes KEY=VALUE")
+        given["spark"] = dict(item.split("=", 1) for item in given["spark"])
+    if load_settings(**given).verbose:
+        logging.getLogger("spanmill").setLevel(logging.DEBUG)
+    return given
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(package_name="spanmill")
+def command() -> None:
+    """Extractive question answering over large corpora, on Spark."""
+
+
+@command.command()
+@click.argument("input")
+@click.argument("output")
+@_settings(_JOB_KEYS)
+def answer(input: str, output: str, **flags: Any) -> None:
+    """Answer every row of INPUT (files or a table) into OUTPUT. Run it again to resume or update."""
+    given = _given(flags)
+    from spanmill.jobs.record import summary
+
+    click.echo(summary(jobs.answer_files(input, output, **given)))
+
+
+@command.command()
+@click.argument("input")
+@click.argument("output")
+@click.option("--drain", is_flag=True, help="Answer the files that are there, and exit.")
+@_settings(_JOB_KEYS)
+def stream(input: str, output: str, drain: bool, **flags: Any) -> None:
+    """Answer files as they arrive in the folder INPUT, each row exactly once."""
+    jobs.stream_files(input, output, drain=bool(drain), **_given(flags))
+
+
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+_characters = click.option("--characters", is_flag=True, help="F1 over characters, for unspaced scripts.")
+
+
+@command.command()
+@click.argument("output")
+@click.option("--gold-col", required=True, help="Accepted answers: text, a list, or an `answers` struct.")
+@_characters
+@_json
+@_settings(_SPARK_KEYS)
+def evaluate(output: str, gold_col: str, characters: bool, as_json: bool, **flags: Any) -> None:
+    """Exact match and F1 of OUTPUT's answers, by SQuAD's rules."""
+    from spanmill.jobs.tables import evaluation_text
+
+    result = jobs.evaluate_output(output, gold_col, characters=characters, **_given(flags))
+    click.echo(json.dumps(result, indent=2) if as_json else evaluation_text(result))
+
+
+@command.command()
+@click.argument("output_a")
+@click.argument("output_b")
+@click.option("--gold-col", help="Also compare F1 against this column of OUTPUT_A.")
+@_characters
+@_json
+@_settings(_SPARK_KEYS)
+def compare(
+    output_a: str, output_b: str, gold_col: str | None, characters: bool, as_json: bool, **flags: Any
+) -> None:
+    """Agreement, speed and accuracy of two outputs, on the pairs that they share."""
+    from spanmill.jobs.tables import comparison_text
+
+    result = jobs.compare_outputs(output_a, output_b, gold_col, characters=characters, **_given(flags))
+    click.echo(json.dumps(result, indent=2) if as_json else comparison_text(result))
+
+
+@command.command()
+@click.argument("output")
+@_settings(_SPARK_KEYS)
+def report(output: str, **flags: Any) -> None:
+    """Write OUTPUT/report.html: one page that fetches nothing."""
+    click.echo(jobs.write_report(output, **_given(flags)))
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    log = logging.getLogger("spanmill")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    # A handler on the root keeps py4j from printing its own tracebacks.
+    logging.getLogger().addHandler(logging.NullHandler())
+    for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
+        logging.getLogger(name).disabled = True
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    try:
+        sys.exit(command.main(arguments, "spanmill", standalone_mode=False))
+    except SpanmillError as error:
+        log.error("spanmill: %s", error, exc_info=log.isEnabledFor(logging.DEBUG))
+        sys.exit(1)
+    except click.ClickException as error:
+        message = error.format_message()
+        log.error(message if "\n" in message else f"spanmill: {message}")
+        sys.exit(2)
+    except click.Abort:
+        log.error("spanmill: stopped; the same command resumes")
+        sys.exit(130)

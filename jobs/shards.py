@@ -1,0 +1,125 @@
+"""Many files as one table: folder names as columns, and shards whose schemas differ."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as sql
+from pyspark.sql import types as spark
+
+from spanmill.udfs.columns import column, fold
+from spanmill.udfs.layout import INTERNAL
+
+PATH = INTERNAL + "path"  # of a row's file
+PROBLEM = INTERNAL + "problem"  # why a line could not be read as a row
+
+_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
+# Only where the text can be written back from the value: 007 stays text.
+_FOLDER_TYPES = {r"0|-?[1-9]\d{0,8}": "int", r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])": "date"}
+
+
+def path_column() -> Column:
+    return sql.input_file_name().alias(PATH)
+
+
+class Shard(NamedTuple):
+    """Files that Spark can read together."""
+
+    frame: DataFrame
+    paths: Sequence[str]
+
+
+def folder_values(path: str, root: str) -> dict[str, str]:
+    """The `key=value` folders between the input's root and a file, as they are written."""
+    folders = path.removeprefix(root).split("/")[:-1]
+    return {key: value for key, equals, value in (name.partition("=") for name in folders) if key and equals}
+
+
+def add_folder_columns(shard: Shard, root: str, everywhere: Sequence[dict[str, str]]) -> DataFrame:
+    """Spark's own discovery refuses mixed layouts and turns 007 into 7, so the path is parsed here."""
+    keys = dict.fromkeys(key for path in shard.paths for key in folder_values(path, root))
+    own = {fold(name) for name in shard.frame.columns}
+    added = []
+    for key in (key for key in keys if fold(unquote(key)) not in own):
+        values = {folders[key] for folders in everywhere if key in folders} - {_NULL_FOLDER}
+        kinds = (
+            kind for pattern, kind in _FOLDER_TYPES.items() if all(re.fullmatch(pattern, v) for v in values)
+        )
+        written = sql.regexp_extract(_unescape(sql.col(PATH)), f".*/\\Q{key}\\E=([^/]*)/", 1)
+        value = sql.when(~written.isin("", _NULL_FOLDER), _unescape(written))
+        added.append(value.cast(next(kinds, "string")).alias(unquote(key)))
+    return shard.frame.select("*", *added).drop(PATH)
+
+
+def _unescape(text: Column) -> Column:
+    """Undo %XX escapes. A plus, or a per cent sign that starts none, is itself."""
+    return sql.url_decode(
+        sql.regexp_replace(sql.regexp_replace(text, "%(?![0-9A-Fa-f]{2})", "%25"), r"\+", "%2B")
+    )
+
+
+def unite(frames: Sequence[DataFrame], notes: list[str]) -> DataFrame:
+    """All rows and all columns. Names that differ only in case or outer spaces are one column."""
+    spelling: dict[str, str] = {}
+    kinds: dict[str, set[spark.DataType]] = {}
+    named = []
+    for frame in frames:
+        folded = [fold(name) for name in frame.columns]
+        names = [
+            spelling.setdefault(key, name) if folded.count(key) == 1 else name
+            for key, name in zip(folded, frame.columns, strict=True)
+        ]
+        named.append(frame.toDF(*names))
+        for field in named[-1].schema:
+            kinds.setdefault(field.name, set()).add(field.dataType)
+
+    common = {name: _common(found - {spark.NullType()}) for name, found in kinds.items()}
+    notes += [
+        f"column {name!r} has different types in different files: kept as {kind}"
+        for name, kind in common.items()
+        if kind
+    ]
+    conformed = (
+        frame.select(*(_conform(field, common[field.name]) for field in frame.schema)) for frame in named
+    )
+    united = reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), conformed)
+    # Parquet, as Spark writes it, has no type for a column that is always null.
+    return united.select(*(_without_void(field) for field in united.schema))
+
+
+def _common(kinds: set[spark.DataType]) -> str | None:
+    """The type to cast to, where Spark's own widening would change values or refuse."""
+    if len(kinds) < 2:
+        return None
+    for family in (spark.IntegralType, spark.DecimalType, spark.StructType, spark.ArrayType, spark.MapType):
+        if all(isinstance(kind, family) for kind in kinds):
+            return None
+    if all(isinstance(kind, spark.IntegralType | spark.FloatType | spark.DoubleType) for kind in kinds):
+        return "double"  # pandas writes integers with a gap among them as floats
+    return "binary" if spark.BinaryType() in kinds else "string"
+
+
+def _conform(field: spark.StructField, kind: str | None) -> Column:
+    value = column(field.name)
+    if kind is None:
+        return value
+    if isinstance(field.dataType, spark.StructType | spark.ArrayType | spark.MapType):
+        value = sql.to_json(value)
+    elif kind == "double" and isinstance(field.dataType, spark.LongType):
+        refusal = f"SpanmillError: column {field.name!r} mixes floats and huge integers: give it one type"
+        value = sql.when(~value.between(-(2**53), 2**53), sql.raise_error(refusal)).otherwise(value)
+    elif kind == "binary":
+        value = value.cast("string")
+    return value.cast(kind).alias(field.name)
+
+
+def _without_void(field: spark.StructField) -> Column:
+    written = field.json()
+    filled = re.sub(r'("(?:type|elementType|valueType)":)"void"', r'\1"string"', written)
+    if filled == written:
+        return column(field.name)
+    return column(field.name).cast(spark.StructField.fromJson(json.loads(filled)).dataType).alias(field.name)

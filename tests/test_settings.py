@@ -1,0 +1,69 @@
+import re
+import subprocess
+import sys
+
+import pytest
+from tables import ROOT
+
+from spanmill.configs import Settings, SpanmillError, load_settings
+
+
+def test_overrides_win_over_a_file_saved_by_windows(tmp_path):
+    path = tmp_path / "job.toml"
+    text = '\ufefftop_k = 3\r\nprefix = "a_"\r\n[spark]\r\nspark.task.cpus = 2\r\n"spark.x" = "1"\r\n'
+    path.write_bytes(text.encode())
+    settings = load_settings(path, top_k="5", spark={"spark.x": "2"})
+    assert (settings.top_k, settings.prefix) == (5, "a_")
+    assert settings.spark == {"spark.task.cpus": 2, "spark.x": "2"}
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"topk": 2}, "unknown setting 'topk'.*'top_k'"),
+        ({"models": [{"model": "a", "shar": 1}]}, "'share'"),
+        ({"top_k": 0}, "top_k.*greater than or equal to 1"),
+        ({"precision": "fp8"}, "precision.*'int8'"),
+        ({"window": 128}, "window .128. must exceed"),
+        ({"wide": True}, "wide needs questions"),
+        ({"questions": [" "]}, "must not be blank"),
+        ({"no_answer_margin": "nan"}, "finite"),
+        ({"device": "cuda", "precision": "int8"}, "int8 runs only on a CPU"),
+        ({"config": "absent.toml"}, "cannot read absent.toml"),
+    ],
+)
+def test_a_bad_setting_gets_one_line(given, message):
+    with pytest.raises(SpanmillError, match=message) as caught:
+        load_settings(**given)
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize("name", ["laptop", "cpu-cluster", "gpu-cluster"])
+def test_example_files_load(name):
+    assert load_settings(ROOT / "configs" / f"{name}.toml").spark
+
+
+def test_every_setting_is_documented():
+    documented = set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/settings.md").read_text(), re.MULTILINE))
+    assert documented == set(Settings.model_fields)
+
+
+def test_imports_go_one_way():
+    layers = ["configs", "reader", "udfs", "jobs"]
+    for index, layer in enumerate(layers):
+        source = "".join(path.read_text() for path in (ROOT / layer).glob("*.py"))
+        assert set(re.findall(r"from spanmill\.(\w+)", source)) <= set(layers[: index + 1])
+    assert not {path.stem for path in (ROOT / "jobs").glob("*.py")} & sys.stdlib_module_names
+
+
+def test_a_prepared_model_answers_without_spark_or_transformers(tiny):
+    script = f"""
+import sys
+from spanmill.reader import Reader
+assert Reader({tiny!r}).answer(["who"], ["the monks"]).num_rows == 1
+print(sorted({{"pyspark", "transformers"}} & set(sys.modules)))
+"""
+    from spanmill.reader import Reader
+
+    Reader(tiny)
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"

@@ -1,0 +1,60 @@
+"""Finding users' columns, whatever they are called."""
+
+from collections.abc import Sequence
+
+from pyspark.sql import Column
+from pyspark.sql import functions as sql
+from pyspark.sql.types import BinaryType, DataType, NullType, StringType, StructField, StructType
+
+from spanmill.configs import SpanmillError
+from spanmill.configs.errors import suggest
+
+_LISTED = 20  # column names in a message
+
+
+def fold(name: str) -> str:
+    return name.strip().casefold()
+
+
+def column(*path: str) -> Column:
+    """Dots and backticks in these names are just characters."""
+    return sql.col(".".join("`" + name.replace("`", "``") + "`" for name in path))
+
+
+def find(schema: StructType, name: str, option: str) -> tuple[Column, DataType]:
+    """The column of this name, or else the nested field at this path."""
+    path = _walk(schema, name, option)
+    if not path:
+        names = ", ".join(map(repr, schema.names[:_LISTED]))
+        raise SpanmillError(
+            f"no column {name!r}{suggest(name, schema.names)}: set {option} to one of {names or 'none'}"
+        )
+    return column(*(field.name for field in path)), path[-1].dataType
+
+
+def find_text(schema: StructType, name: str, option: str) -> Column:
+    found, kind = find(schema, name, option)
+    if not isinstance(kind, StringType | BinaryType | NullType):
+        raise SpanmillError(
+            f"column {name!r} holds {kind.simpleString()[:60]}: set {option} to a text column"
+        )
+    return found
+
+
+def _walk(schema: DataType, name: str, option: str) -> Sequence[StructField]:
+    if not isinstance(schema, StructType):
+        return []
+    for cut in [len(name), *(at for at, char in enumerate(name) if char == ".")]:
+        head = name[:cut]
+        matches = [field for field in schema if field.name == head]
+        matches = matches or [field for field in schema if fold(field.name) == fold(head)]
+        if len(matches) > 1:
+            names = " and ".join(repr(field.name) for field in matches)
+            raise SpanmillError(
+                f"{head!r} could mean {names}: set {option} to the exact name of a single column"
+            )
+        if matches and cut == len(name):
+            return matches
+        if matches and (rest := _walk(matches[0].dataType, name[cut + 1 :], option)):
+            return [*matches, *rest]
+    return []

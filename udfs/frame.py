@@ -1,0 +1,42 @@
+"""DataFrame in, DataFrame with answers out."""
+
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+from spanmill.configs import load_settings
+from spanmill.udfs.layout import RESULT, mark_rows, to_output, to_pairs, udf_arguments
+from spanmill.udfs.shipping import is_connect
+from spanmill.udfs.udf import build_udf, open_bundles
+
+_TASKS_PER_SLOT = 2
+
+
+def answer_questions(
+    df: DataFrame, model: Any = None, *, partitions: int | None = None, **settings: Any
+) -> DataFrame:
+    """`df` with the `qa_` columns added. Keywords are settings, and `config` names a TOML file of them.
+
+    Rows are first spread over every core, which changes their order. `partitions` sets the number of
+    tasks, and 0 keeps the partitions and the order as they are.
+    """
+    resolved = load_settings(**settings | ({} if model is None else {"model": model}))
+    rows = mark_rows(df, resolved)
+    udf = build_udf(df.sparkSession, open_bundles(resolved), resolved)
+    if partitions != 0:
+        rows = rows.repartition(partitions or _partitions(df))
+    return to_output(
+        to_pairs(rows, resolved).select("*", udf(*udf_arguments(resolved)).alias(RESULT)), resolved
+    )
+
+
+def _partitions(df: DataFrame) -> int:
+    spark = df.sparkSession
+    if is_connect(spark):  # which does not tell how many cores it has
+        cores = spark.conf.get("spark.default.parallelism", None) or spark.conf.get(
+            "spark.sql.shuffle.partitions"
+        )
+        return int(cores) if cores and cores.isdigit() else 200
+    return max(
+        _TASKS_PER_SLOT * spark.sparkContext.defaultParallelism, 0 if df.isStreaming else len(df.inputFiles())
+    )
