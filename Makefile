@@ -28,3 +28,9 @@ install: .venv/requirements
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -r requirements-dev.txt
 	touch $@
+
+.PHONY: peers
+peers:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install -q -r benchmarks/requirements-peers.txt
+	.venv-peers/bin/pip uninstall -qy openvino-telemetry

@@ -6,13 +6,13 @@ DATA has `question`, `context` and `gold` columns. Results in fp32 are slow, so 
 """
 
 import hashlib
-import json
 import time
 from pathlib import Path
 
 import click
 import numpy as np
 import pandas as pd
+from harness import report
 
 from spanmill.configs import DEFAULT_MODEL
 from spanmill.jobs.squad import grade
@@ -53,32 +53,28 @@ def spans(table):
 def main(data, model, precision, count, skip, against_fp32, **settings):
     rows = pd.read_parquet(data).iloc[skip:]
     rows = rows.sample(count, random_state=1) if count else rows
-    report = {"data": Path(data).stem, "model": model, "rows": len(rows)}
+    figures = {"data": Path(data).stem, "model": model, "rows": len(rows)}
     if against_fp32:
         exact = in_fp32(rows, model, settings)
-        report["fp32_f1"] = f1(exact, rows)
+        figures["fp32_f1"] = f1(exact, rows)
     if not (against_fp32 and precision == "fp32"):
         reader = Reader(model, precision=precision, **settings).load()
         started = time.perf_counter()
         table = reader.answer(rows.question, rows.context).to_pandas()
-        report |= {"rows_per_s": len(rows) / (time.perf_counter() - started), "f1": f1(table, rows)}
-        report |= {
+        figures |= {"rows_per_s": len(rows) / (time.perf_counter() - started), "f1": f1(table, rows)}
+        figures |= {
             "precision": reader.stats.facts["precision"],
             "redone": reader.stats.sums["redone"] / len(rows),
         }
         found = zip(table.itertuples(), rows.context, strict=True)
-        report["all_slices"] = all(
+        figures["all_slices"] = all(
             t.answer is None or t.answer == c[int(t.start) : int(t.end)] for t, c in found
         )
-        report["answer_to_context_length"] = table.answer.str.len().mean() / rows.context.str.len().mean()
+        figures["answer_to_context_length"] = table.answer.str.len().mean() / rows.context.str.len().mean()
         if against_fp32:
-            report["same"] = (spans(table) == spans(exact)).mean()
-            report["scores_within_0.05"] = ((table.score - exact.score).abs() <= 0.05).mean()
-    print(
-        json.dumps(
-            {key: round(value, 4) if isinstance(value, float) else value for key, value in report.items()}
-        )
-    )
+            figures["same"] = (spans(table) == spans(exact)).mean()
+            figures["scores_within_0.05"] = ((table.score - exact.score).abs() <= 0.05).mean()
+    report(**figures)
 
 
 if __name__ == "__main__":

@@ -6,11 +6,16 @@ from markupsafe import Markup
 REACH = 220  # characters shown on each side of an answer
 
 
+class _Shown(Markup):
+    def _repr_html_(self) -> str:
+        return str(self)
+
+
 def highlight(context: str, start: float | None = None, end: float | None = None) -> Markup:
     """The context around `start:end`, with that span marked. A notebook shows it inline."""
     if pd.isna(start) or pd.isna(end):
-        return Markup("{}{}").format(context[: 2 * REACH], "…" * (len(context) > 2 * REACH))
+        return _Shown("{}{}").format(context[: 2 * REACH], "…" * (len(context) > 2 * REACH))
     start, end = int(start), int(end)  # pandas holds them as floats beside nulls
     before = "…" * (start > REACH) + context[max(0, start - REACH) : start]
     after = context[end : end + REACH] + "…" * (len(context) > end + REACH)
-    return Markup("{}<mark>{}</mark>{}").format(before, context[start:end], after)
+    return _Shown("{}<mark>{}</mark>{}").format(before, context[start:end], after)

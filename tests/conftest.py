@@ -10,7 +10,7 @@ from spanmill.reader import Reader
 
 
 @pytest.fixture(scope="session", autouse=True)
-def environment(tmp_path_factory):
+def process_environment(tmp_path_factory):
     os.environ["SPANMILL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ["PATH"] = os.pathsep.join((os.path.dirname(sys.executable), os.environ["PATH"]))  # noqa: PTH120

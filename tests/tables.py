@@ -30,7 +30,9 @@ def answers(output, key="id"):
 def expected(reader, rows):
     """What `answers` should give for these input columns."""
     results = reader.answer(rows["question"], rows["context"]).drop_columns("latency_ms").to_pylist()
+    columns = (values.to_pylist() if isinstance(values, pa.Array) else values for values in rows.values())
+    records = [dict(zip(rows, values, strict=True)) for values in zip(*columns, strict=True)]
     return [
         row | {f"qa_{name}": value for name, value in result.items()}
-        for row, result in zip(pa.table(rows).to_pylist(), results, strict=True)
+        for row, result in zip(records, results, strict=True)
     ]

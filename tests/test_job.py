@@ -44,7 +44,7 @@ def test_the_output_is_what_the_design_says(tiny, tmp_path):
     assert (len(stats), stats.rows.sum(), stats.windows.sum()) == (2, 399, 398)
     assert stats.model_loads.sum() == record["model_loads"]
     assert (stats[["tokens", "forward_seconds", "latency_p99_ms", "peak_memory_mb"]] > 0).all(axis=None)
-    assert duckdb.read_parquet(str(output / "answers")).count("*").fetchone() == (400,)
+    assert duckdb.read_parquet(str(output / "answers")).count("*").fetchall() == [(400,)]
 
 
 def test_a_rerun_infers_only_what_changed(family, tiny, tmp_path):

@@ -178,7 +178,7 @@ spark.udf.register("answer", answer_udf(model))
 frame.createTempView("rows")
 print(json.dumps([
     [row.qa_score for row in answer_questions(frame, model).orderBy("id").collect()],
-    [row.r.score for row in spark.sql("select id, answer(question, context) r from rows order by id").collect()],
+    [row.r.score for row in spark.sql("select answer(question, context) r from rows order by id").collect()],
     answer_questions(frame, model, questions=["a", "b"], wide=True).count(),
 ]))
 """

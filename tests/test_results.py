@@ -50,6 +50,7 @@ def runs(spark, tiny, tmp_path_factory):
         model=tiny,
         no_answer_margin=sorted(gaps)[30],
         prefix="x_",
+        precision="fp32",
     )
     answer_files(
         write(folder / "b.parquet", **{k: v[:50] for k, v in rows.items()}),
@@ -97,7 +98,7 @@ def test_evaluate_matches_a_direct_count_for_every_kind_of_gold(runs):
 def test_the_best_margin_scores_as_promised(runs, tiny):
     folder, rows, _ = runs
     result = evaluate_output(folder / "a", "gold")
-    table = Reader(tiny, no_answer_margin=result["best_margin"]["no_answer_margin"]).answer(
+    table = Reader(tiny, precision="fp32", no_answer_margin=result["best_margin"]["no_answer_margin"]).answer(
         rows["question"], rows["context"]
     )
     assert result["best_margin"]["f1"] == pytest.approx(mean_f1(table["answer"].to_pylist(), rows["gold"]))

@@ -1,0 +1,45 @@
+"""What the benchmarks share."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+
+ROOT = Path(__file__).absolute().parent.parent
+SPANMILL = Path(sys.executable).with_name("spanmill")
+PEERS = [ROOT / ".venv-peers/bin/python", ROOT / "benchmarks/peers.py"]
+
+
+def timed(action, *arguments, **options):
+    started = time.perf_counter()
+    action(*arguments, **options)
+    return time.perf_counter() - started
+
+
+def run(*command):
+    """The seconds that a command takes."""
+    return timed(subprocess.run, list(map(str, command)), check=True, capture_output=True)
+
+
+def sample(paths, count, seed=2):
+    rows = pd.concat(map(pd.read_parquet, paths)).drop_duplicates(["question", "context"])
+    return rows.sample(count, random_state=seed).reset_index(drop=True)
+
+
+def report(**figures):
+    print(
+        json.dumps(
+            {key: round(value, 4) if isinstance(value, float) else value for key, value in figures.items()}
+        ),
+        flush=True,
+    )
+
+
+def tiny_model(folder):
+    sys.path.append(str(ROOT / "tests"))
+    import tiny_models
+
+    return tiny_models.save(Path(folder)), tiny_models.pairs
