@@ -52,7 +52,7 @@ class Sorted:
 
         folder = folder_of(model)
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self.tokenizer.enable_truncation(WINDOW, OVERLAP, "only_second")
+        self.tokenizer.enable_truncation(WINDOW, stride=OVERLAP, strategy="only_second")
         if peer == "openvino":
             import openvino
 

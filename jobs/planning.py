@@ -25,6 +25,7 @@ _TASK_SECONDS = 300
 _SLOW_CORE = 5e10  # operations a second, in fp32 with AVX2
 _SLOW_CARD = 1e13
 _SMALLEST_TASK = 12_000  # bytes; below this, starting a task costs more than it saves
+_SMALLEST_SHARE = 2000  # bytes; below this, so does loading the model on one more core
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def task_count(work: Survey, slots: int, operations_per_token: int, on_cards: bo
     rounds = max(
         min(_TASKS_PER_SLOT, total // (_SMALLEST_TASK * slots)), math.ceil(seconds / _TASK_SECONDS / slots)
     )
-    return max(1, min(work.pending, rounds * slots, max(total // 1000, 1)))
+    return max(1, min(work.pending, rounds * slots, total // _SMALLEST_SHARE))
 
 
 def spread(pairs: DataFrame, work: Survey, tasks: int) -> DataFrame:

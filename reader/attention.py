@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from spanmill.reader.kernels import LOG2_E, TILE, Array, Product, exp2, inline, kernel, read, scratch
+from spanmill.reader.kernels import LOG2_E, TILE, Array, Product, inline, kernel, read, scratch
 from spanmill.reader.simd import (
     absolute,
     add_dot,
@@ -15,7 +15,9 @@ from spanmill.reader.simd import (
     largest,
     load,
     maximum,
+    nearest,
     pair,
+    power_of_two,
     splat,
     store,
     total,
@@ -63,23 +65,30 @@ def _round_row(product: Product, row: int, column: int, size: int, gain: Any, ou
 
 
 @inline
-def _exponentiate(scores: Array, first: int, padded: int, scale: Any, mask: Array) -> Any:
-    """Turn one row of scores into unnormalised weights, and return their sum."""
-    peak = splat(-1e30, TILE)
-    for key in range(0, padded, TILE):
-        peak = maximum(peak, load(scores, first + key, TILE) * scale + load(mask, key, TILE))
-    top = largest(peak)
+def _exponentiate(scores: Array, first: int, padded: int, scale: Any, mask: Any) -> Any:
+    """Turn one row of scores into unnormalised weights, good to 1e-4, and return their sum."""
+    last = first + padded - TILE
+    peak = load(scores, last, TILE) + mask
+    store(scores, last, peak)
+    for at in range(first, last, TILE):
+        peak = maximum(peak, load(scores, at, TILE))
+    top = largest(peak) * scale
     sums = splat(0.0, TILE)
-    for key in range(0, padded, TILE):
-        weight = exp2(load(scores, first + key, TILE) * scale + (load(mask, key, TILE) - top))
-        store(scores, first + key, weight)
+    for at in range(first, first + padded, TILE):
+        x = maximum(load(scores, at, TILE) * scale - top, -100.0)  # denormal numbers are slow
+        f = x - nearest(x)
+        weight = (((f * 0.05508885 + 0.24260526) * f + 0.69327632) * f + 0.99992887) * power_of_two(x)
+        store(scores, at, weight)
         sums = sums + weight
     return total(sums)
 
 
 @kernel
 def attend(queries: Product, starts: Array, memory: Product, offsets: Array, heads: int, out: Array) -> None:
-    """`starts` and `offsets` say where each window's queries and memory (keys, then values) begin."""
+    """`starts` and `offsets` say where each window begins in `queries` and in `memory`.
+
+    A row of `queries` starts with a token's queries, and one of `memory` ends with its keys and values.
+    """
     width = out.shape[1]
     size = width // heads
     room = size
@@ -91,25 +100,28 @@ def attend(queries: Product, starts: Array, memory: Product, offsets: Array, hea
     values = scratch(size * room // 2).view(np.int32)  # [channel tile, key pair, channel]
     words = scratch(_ROWS * pitch).view(np.int32)
     halves = words.view(np.int16)
-    scores, mask, factors = scratch(_ROWS * pitch), scratch(room), scratch(_ROWS)
+    scores, mask, factors = scratch(_ROWS * pitch), scratch(TILE), scratch(_ROWS)
     levels = np.float32(np.sqrt(2.0**31 / size) - 2)  # of queries and keys
     for window in range(len(offsets) - 1):
         origin, count = offsets[window], offsets[window + 1] - offsets[window]
         padded = -(-count // TILE) * TILE
-        for key in range(padded):
-            mask[key] = 0 if key < count else -1e30
+        for lane in range(TILE):
+            mask[lane] = 0 if padded - TILE + lane < count else -1e36
         for head in range(0, width, size):
-            key_gain = levels / _peak(memory, origin, count, head, size)
-            value_gain = np.float32(_LEVELS) / _peak(memory, origin, count, width + head, size)
+            column = memory[0].shape[1] - 2 * width + head
+            key_gain = levels / _peak(memory, origin, count, column, size)
+            value_gain = np.float32(_LEVELS) / _peak(memory, origin, count, column + width, size)
             for key in range(count):
-                _round_row(memory, origin + key, head, size, key_gain, halves, 0)
+                _round_row(memory, origin + key, column, size, key_gain, halves, 0)
                 lane = key // TILE * TILE * size // 2 + key % TILE
                 for channel in range(size // 2):
                     keys[np.uintp(lane + channel * TILE)] = words[np.uintp(channel)]
             for key in range(0, count, 2):
                 for channel in range(0, size, TILE):
-                    low = read(memory, origin + key, width + head + channel) * value_gain
-                    high = read(memory, origin + min(key + 1, count - 1), width + head + channel) * value_gain
+                    low = read(memory, origin + key, column + width + channel) * value_gain
+                    high = (
+                        read(memory, origin + min(key + 1, count - 1), column + width + channel) * value_gain
+                    )
                     store(values, (channel * room + key * TILE) // 2, pair(low, high))
 
             for first in range(starts[window], starts[window + 1], _ROWS):
@@ -121,7 +133,9 @@ def attend(queries: Product, starts: Array, memory: Product, offsets: Array, hea
                 for key in range(0, padded, TILE):
                     _multiply(words, pitch, keys, key * size // 2, size // 2, scores, key)
                 for row in range(live):
-                    factors[row] = _LEVELS / _exponentiate(scores, row * pitch, padded, factors[row], mask)
+                    factors[row] = _LEVELS / _exponentiate(
+                        scores, row * pitch, padded, factors[row], load(mask, 0, TILE)
+                    )
                 for row in range(live):
                     for at in range(row * pitch, row * pitch + padded, TILE):
                         store(halves, row * pitch + at, load(scores, at, TILE) * factors[row])

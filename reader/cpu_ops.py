@@ -137,12 +137,16 @@ class CpuOps:
         return down(self.project(up, x), True)
 
     def attend(
-        self, queries: Product, offsets: Tensor, memory: Product, windows: Windows, heads: int
+        self, queries: Product, offsets: Tensor, memory: Product, windows: Windows, shape: Shape
     ) -> Tensor:
         if self._products == torch.float32:
-            return TorchOps().attend(_as_tensor(queries), offsets, _as_tensor(memory), windows, heads)
-        mixed = torch.empty((len(queries[1]), queries[0].shape[1]), dtype=self.dtype)
-        attention.attend(queries, offsets.numpy(), memory, windows.offsets.numpy(), heads, mixed.numpy())
+            values = _as_tensor(memory)
+            asking = values if queries is memory else _as_tensor(queries)
+            return TorchOps().attend(asking, offsets, values, windows, shape)
+        mixed = torch.empty((len(queries[1]), shape.width), dtype=self.dtype)
+        attention.attend(
+            queries, offsets.numpy(), memory, windows.offsets.numpy(), shape.heads, mixed.numpy()
+        )
         return mixed
 
     def add_norm(self, product: Product, residual: Tensor, norm: Norm) -> Tensor:

@@ -39,14 +39,16 @@ class Ops(Protocol):
     def linear(self, name: str, weight: Tensor, bias: Tensor) -> Any: ...
     def project(self, linear: Any, x: Tensor) -> Any: ...
     def feed_forward(self, up: Any, down: Any, x: Tensor) -> Any: ...
-    def attend(self, queries: Any, offsets: Tensor, memory: Any, windows: Windows, heads: int) -> Tensor: ...
+    def attend(
+        self, queries: Any, offsets: Tensor, memory: Any, windows: Windows, shape: Shape
+    ) -> Tensor: ...
     def add_norm(self, product: Any, residual: Tensor, norm: Norm) -> Tensor: ...
 
 
 @dataclass(frozen=True)
 class _Layer:
-    query: Any
-    memory: Any  # keys and values
+    query: Any  # apart only in the last layer, where not every token asks
+    memory: Any  # queries otherwise, then keys and values
     mix: Any
     attention_norm: Norm
     up: Any
@@ -79,18 +81,20 @@ class Encoder:
         self._segments = optional(f"{embeddings}.token_type_embeddings.weight")
         self._norm = norm(f"{embeddings}.LayerNorm")
         self._widen = optional(f"{embeddings}_project.weight"), optional(f"{embeddings}_project.bias")
-        self._layers = [
-            _Layer(
-                query=linear(f"{at}.{family.query}"),
-                memory=linear(f"{at}.{family.key}", f"{at}.{family.value}"),
+        self._layers = []
+        for index in range(shape.layers):
+            at, last = f"{family.root}.{family.layer}.{index}", index == shape.layers - 1
+            query, key, value = (f"{at}.{name}" for name in (family.query, family.key, family.value))
+            layer = _Layer(
+                query=linear(query) if last else None,
+                memory=linear(key, value) if last else linear(query, key, value),
                 mix=linear(f"{at}.{family.mix}"),
                 attention_norm=norm(f"{at}.{family.attention_norm}"),
                 up=linear(f"{at}.{family.up}"),
                 down=linear(f"{at}.{family.down}"),
                 output_norm=norm(f"{at}.{family.output_norm}"),
             )
-            for at in (f"{family.root}.{family.layer}.{index}" for index in range(shape.layers))
-        ]
+            self._layers.append(layer)
         self._head = placed("qa_outputs.weight", torch.float32), placed("qa_outputs.bias", torch.float32)
 
     def __call__(self, windows: Windows) -> Logits:
@@ -135,8 +139,9 @@ class Encoder:
         self, layer: _Layer, x: Tensor, offsets: Tensor, everything: Tensor, windows: Windows
     ) -> Tensor:
         ops = self._ops
-        queries, memory = ops.project(layer.query, x), ops.project(layer.memory, everything)
-        mixed = ops.attend(queries, offsets, memory, windows, self._shape.heads)
+        memory = ops.project(layer.memory, everything)
+        queries = memory if layer.query is None else ops.project(layer.query, x)
+        mixed = ops.attend(queries, offsets, memory, windows, self._shape)
         x = ops.add_norm(ops.project(layer.mix, mixed), x, layer.attention_norm)
         return ops.add_norm(ops.feed_forward(layer.up, layer.down, x), x, layer.output_norm)
 

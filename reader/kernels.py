@@ -18,6 +18,7 @@ from spanmill.reader.simd import (
     largest,
     load,
     maximum,
+    minimum,
     nearest,
     power_of_two,
     splat,
@@ -44,7 +45,7 @@ def inline(function: _Function) -> _Function:
 
 
 @inline
-def exp2(x: Any) -> Any:
+def _exp2(x: Any) -> Any:
     """2**x for x <= 0, to 3e-7."""
     x = maximum(x, -100.0)  # denormal numbers are slow
     f = x - nearest(x)
@@ -58,19 +59,21 @@ def _gelu(x: Any) -> Any:
     size = absolute(x)
     t = 1.0 / (size * 0.2316419 + 1.0)
     series = ((((t * 0.530702714 - 0.726576013) * t + 0.710706871) * t - 0.142248368) * t + 0.127414796) * t
-    return maximum(x, 0.0) - size * series * exp2(x * x * (-0.5 * LOG2_E))
+    return maximum(x, 0.0) - size * series * _exp2(x * x * (-0.5 * LOG2_E))
+
+
+@inline
+def _quick_gelu(x: Any) -> Any:
+    """GELU to 2e-4, which is far finer than a byte: a polynomial fitted to t * Φ(-t) up to 4.5."""
+    t = minimum(absolute(x), 4.5)
+    high = (((t * 1.0227708e-4 - 2.27190958e-3) * t + 2.04606746e-2) * t - 9.30637305e-2) * t + 0.206174073
+    return maximum(x, 0.0) - (((high * t - 0.109705099) * t - 0.357997637) * t + 0.494774531) * t
 
 
 @inline
 def read(product: Product, row: int, column: int) -> Any:
     raw, scales, bias = product
     return load(raw, row * raw.shape[1] + column, TILE) * scales[row] + load(bias, column, TILE)
-
-
-@inline
-def _activated(product: Product, row: int, column: int, gelu: bool) -> Any:
-    value = read(product, row, column)
-    return _gelu(value) if gelu else value
 
 
 @kernel
@@ -86,7 +89,8 @@ def convert(product: Product, gelu: bool, out: Array) -> None:
     width = out.shape[1]
     for row in range(len(product[1])):
         for column in range(0, width, TILE):
-            store(out, row * width + column, _activated(product, row, column, gelu))
+            value = read(product, row, column)
+            store(out, row * width + column, _gelu(value) if gelu else value)
 
 
 @kernel
@@ -102,7 +106,8 @@ def quantise(
     line = scratch(width)
     for row in range(len(product[1])):
         for column in range(0, width, TILE):
-            value = _activated(product, row, column, gelu)
+            value = read(product, row, column)
+            value = _quick_gelu(value) if gelu else value
             store(line, column, value * load(gain, column, TILE) + load(shift, column, TILE))
         peak = splat(1e-20, BLOCK)
         for column in range(0, width, BLOCK):

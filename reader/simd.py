@@ -147,15 +147,17 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     return types.void(array, types.intp, vector), lower
 
 
-@_primitive
-def maximum(typing: Any, left: Any, right: Any) -> Any:
+def _choice(comparison: str) -> Any:
     """Lane by lane. The right side may be a scalar, and a NaN on the left is kept."""
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        other = _spread(context, builder, values[1], signature.args[1], left.width)
-        return builder.select(builder.fcmp_ordered(">", other, values[0]), other, values[0])
+    def typer(typing: Any, left: Any, right: Any) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            other = _spread(context, builder, values[1], signature.args[1], left.width)
+            return builder.select(builder.fcmp_ordered(comparison, other, values[0]), other, values[0])
 
-    return left(left, right), lower
+        return left(left, right), lower
+
+    return _primitive(typer)
 
 
 @_primitive
@@ -223,6 +225,7 @@ def _reduction(name: str, *start: Any) -> Any:
     )
 
 
+maximum, minimum = _choice(">"), _choice("<")
 absolute = _lanewise(lambda builder, vector: _llvm(builder, "fabs", vector.type, vector))
 nearest = _lanewise(lambda builder, vector: _llvm(builder, "rint", vector.type, vector))
 power_of_two = _lanewise(_power_of_two)  # of the nearest integer, from -126 to 127

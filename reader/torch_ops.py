@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from spanmill.reader.batch import Windows
+from spanmill.reader.bundle import Shape
 from spanmill.reader.encoder import Norm
 
 # flash needs an Ampere card and half precision; efficient runs on any card; loop runs anywhere.
@@ -45,10 +46,10 @@ class TorchOps:
         return self.project(down, torch._addmm_activation(up.bias, x, up.weight.T, use_gelu=True))
 
     def attend(
-        self, queries: Tensor, offsets: Tensor, memory: Tensor, windows: Windows, heads: int
+        self, queries: Tensor, offsets: Tensor, memory: Tensor, windows: Windows, shape: Shape
     ) -> Tensor:
-        q = queries.unflatten(1, (heads, -1))  # [token, head, channel]
-        k, v = memory.unflatten(1, (2, heads, -1)).unbind(1)
+        q = queries[:, : shape.width].unflatten(1, (shape.heads, -1))  # [token, head, channel]
+        k, v = memory[:, -2 * shape.width :].unflatten(1, (2, shape.heads, -1)).unbind(1)
         longest = int(windows.lengths.max())
         layout = offsets, windows.offsets, longest, longest
         mixed: Tensor

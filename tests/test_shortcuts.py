@@ -5,6 +5,7 @@ import os
 import platform
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +14,8 @@ from tables import ROOT
 from tiny_models import pairs
 
 from spanmill.reader import Reader, cpu_ops, kernels
-from spanmill.reader.batch import Logits
+from spanmill.reader.batch import Logits, Windows
+from spanmill.reader.torch_ops import TorchOps
 
 SAMPLE = [
     row for row in map(json.loads, (ROOT / "data/sample.jsonl").read_text().splitlines()) if row["context"]
@@ -119,18 +121,16 @@ def test_non_finite_logits_are_retried_down_to_fp32(tiny):
 
 @pytest.mark.parametrize("size", [32, 64, 128])
 def test_integer_attention_matches_torch(size):
-    from spanmill.reader.batch import Windows
-    from spanmill.reader.torch_ops import TorchOps
-
     torch.manual_seed(size)
     offsets = torch.tensor([0, 1, 3, 36, 100, 485], dtype=torch.int32)
+    shape = SimpleNamespace(heads=2, width=2 * size)
     windows = Windows.on_host(torch.empty(0), offsets)
     queries, memory = 2 * torch.randn(485, 2 * size), torch.randn(485, 4 * size)
     queries[40], memory[36:100] = 5, 5  # the largest sums that 32 bits must hold
     ours = cpu_ops.CpuOps(torch.int8, {}).attend(
-        cpu_ops._as_product(queries), offsets, cpu_ops._as_product(memory), windows, 2
+        cpu_ops._as_product(queries), offsets, cpu_ops._as_product(memory), windows, shape
     )
-    assert (ours - TorchOps().attend(queries, offsets, memory, windows, 2)).abs().max() < 0.01
+    assert (ours - TorchOps().attend(queries, offsets, memory, windows, shape)).abs().max() < 0.01
 
 
 def test_gelu_is_the_exact_one():
