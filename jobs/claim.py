@@ -83,7 +83,8 @@ class Claim:
         owner = None
         with suppress(ValueError):  # it may be half written
             owner = json.loads(content or b"")
-        if owner and owner["machine"] == self._owner["machine"]:
+        # This process may be a notebook that outlived its last run, so its claims are watched too.
+        if owner and owner["machine"] == self._owner["machine"] and owner["pid"] != self._owner["pid"]:
             with suppress(psutil.NoSuchProcess):
                 process = psutil.Process(owner["pid"])
                 if (

@@ -22,6 +22,7 @@ _BAD_BYTE = re.compile("[\udc80-\udcff]")
 class Dialect(NamedTuple):
     header: tuple[str, ...]
     delimiter: str
+    spaced: bool  # a space follows each delimiter, as people type it
     leading_rows: int  # that are not blank, above the header
     bad_bytes: bool
 
@@ -41,7 +42,9 @@ def check_csv(file: BinaryIO, path: str, settings: Settings, usual: str) -> Dial
         leading = sum(bool(line.strip("\r\n")) for line in islice(source, settings.skip_lines))
         head = list(islice(source, _SEARCHED_LINES))
         delimiter = _delimiter(head, path, settings, usual)
-        rows = _rows(chain(head, source), delimiter, path, settings)
+        title = next(filter(str.strip, head), "")
+        spaced = title.count(delimiter + " ") == title.count(delimiter) > 0
+        rows = _rows(chain(head, source), delimiter, spaced, path, settings)
         header = next(rows, None)
         for _ in rows:
             pass
@@ -53,7 +56,7 @@ def check_csv(file: BinaryIO, path: str, settings: Settings, usual: str) -> Dial
             f"{path} is not UTF-8 (line {lines.first_bad}): pass its encoding, such as --encoding cp1252, "
             "or --encoding utf-8 to mark such rows invalid"
         )
-    return Dialect(tuple(header), delimiter, leading, bool(lines.first_bad)) if header else None
+    return Dialect(tuple(header), delimiter, spaced, leading, bool(lines.first_bad)) if header else None
 
 
 class _Lines:
@@ -76,7 +79,8 @@ def _delimiter(head: list[str], path: str, settings: Settings, usual: str) -> st
     filled = [(number, line) for number, line in enumerate(head) if line.strip()]
     for number, line in filled:
         for delimiter in choices:
-            if fold(settings.context_col) in map(fold, next(csv.reader([line], delimiter=delimiter))):
+            names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            if fold(settings.context_col) in map(fold, names):
                 if number == filled[0][0]:
                     return delimiter
                 raise SpanmillError(
@@ -85,9 +89,11 @@ def _delimiter(head: list[str], path: str, settings: Settings, usual: str) -> st
     return max(choices, key=filled[0][1].count) if filled else usual  # for the message that lists its columns
 
 
-def _rows(lines: Iterable[str], delimiter: str, path: str, settings: Settings) -> Iterator[list[str]]:
+def _rows(
+    lines: Iterable[str], delimiter: str, spaced: bool, path: str, settings: Settings
+) -> Iterator[list[str]]:
     quoting = csv.QUOTE_NONE if settings.no_quotes else csv.QUOTE_MINIMAL
-    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, strict=True)  # type: ignore[arg-type]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, quoting=quoting, strict=True)  # type: ignore[arg-type]
     while True:
         first = reader.line_num + 1
         try:

@@ -55,7 +55,8 @@ def _digest(content: Column) -> Column:
 
 
 def read_results(spark: SparkSession, folders: Sequence[str]) -> DataFrame:
-    return spark.read.schema(_SCHEMA).parquet(*map(literal, folders))
+    # A file that a power cut left half written holds rows that are then simply inferred again.
+    return spark.read.schema(_SCHEMA).option("ignoreCorruptFiles", "true").parquet(*map(literal, folders))
 
 
 class Ledger:

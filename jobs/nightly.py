@@ -1,6 +1,5 @@
 """The main job: read, infer what the ledger lacks, and publish."""
 
-import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -14,7 +13,7 @@ from spanmill.jobs.answering import keyed_pairs, stage_answers
 from spanmill.jobs.failures import one_line_errors
 from spanmill.jobs.ledger import KEY, Ledger
 from spanmill.jobs.metrics import leave_metrics, recording_failure
-from spanmill.jobs.output import ANSWERS, RUN, STATS, Output, Record
+from spanmill.jobs.output import ANSWERS, Output, Record
 from spanmill.jobs.record import Run, stats_file
 from spanmill.jobs.session import spark_session
 from spanmill.jobs.source import Source, check_unchanged, is_table, list_files, read_files
@@ -68,8 +67,6 @@ def _answer(spark: SparkSession, run: Run, source: Source, store: Store, output:
             f"every row is invalid ({reason}), so nothing was published: "
             "check --question-col and --context-col"
         )
-    output.store.overwrite(f"{output.staging}/{STATS}/workers.parquet", stats_file(run.tally))
-    output.store.overwrite(f"{output.staging}/{RUN}", json.dumps(record, indent=2).encode())
-    output.publish()
+    output.publish(record, stats_file(run.tally))
     ledger.forget_the_rest()
     return record

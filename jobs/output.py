@@ -25,6 +25,7 @@ ANSWERS, STATS, RUN, METRICS, REPORT, PRIVATE = (
     "_spanmill",
 )
 _TABLE_FILE = re.compile(r"_SUCCESS|\..*\.crc|(batch-\d+-)?(part-\d+-[0-9a-f-]{36}.*|workers)\.parquet")
+_ID_LENGTH = 36
 _HISTORY = 400  # runs
 
 Record = dict[str, Any]
@@ -57,8 +58,12 @@ class Output:
         """The run.json of the published table."""
         if not self.store.exists(self.path(RUN)):
             return None
-        record: Record = json.loads(self.store.read(self.path(RUN)))
-        if record["format_version"] > FORMAT_VERSION:
+        try:
+            record: Record = json.loads(self.store.read(self.path(RUN)))
+            version = int(record["format_version"])
+        except (ValueError, KeyError, TypeError):
+            raise SpanmillError(f"{self.path(RUN)} is not spanmill's, or is damaged: move it away") from None
+        if version > FORMAT_VERSION:
             raise SpanmillError(
                 f"{self.root} was written by a newer spanmill: upgrade, or use another OUTPUT"
             )
@@ -85,7 +90,6 @@ class Output:
         self._refuse_foreign(kind)
         self._claim.take()
         try:
-            self.record()
             self._tidy()
             yield
         finally:
@@ -103,8 +107,11 @@ class Output:
     def check_claim(self) -> None:
         self._claim.check()
 
-    def publish(self) -> None:
-        """Swap in the staged table, stats and run.json. While run.json is absent, the swap can be undone."""
+    def publish(self, record: Record, stats: bytes) -> None:
+        """Swap in the staged table, with its stats and record. Until run.json is back, it can be undone."""
+        record["table_id"] = self._parts(f"{self.staging}/{ANSWERS}")[0].split("-", 2)[2][:_ID_LENGTH]
+        self.store.overwrite(f"{self.staging}/{STATS}/workers.parquet", stats)
+        self.store.overwrite(f"{self.staging}/{RUN}", json.dumps(record, indent=2).encode())
         self._claim.check()
         self._refuse_foreign("answer")
         self.store.delete(self.path(REPORT))  # it quotes rows that may have left
@@ -125,6 +132,9 @@ class Output:
         self.store.delete(self.private("previous"))
         self.store.delete(self.private("staging"))
 
+    def _parts(self, folder: str) -> list[str]:
+        return [entry.name for entry in self.store.children(folder) if entry.name.startswith("part-")]
+
     def _refuse_foreign(self, kind: Kind) -> None:
         names = [entry.name for entry in self.store.children(self.root)]
         ours = (ANSWERS, STATS, RUN, METRICS, REPORT, PRIVATE) if PRIVATE in names else ()
@@ -132,6 +142,11 @@ class Output:
         for table in (ANSWERS, STATS):
             entries = self.store.children(self.path(table)) if table in ours else []
             foreign += [f"{table}/{entry.name}" for entry in entries if not _TABLE_FILE.fullmatch(entry.name)]
+        # Spark names one write's files with one id, which tells ours from those that a user's job added.
+        if not foreign and ours and (table_id := (self.record() or {}).get("table_id")):
+            foreign = [
+                f"{ANSWERS}/{name}" for name in self._parts(self.path(ANSWERS)) if table_id not in name
+            ]
         if foreign:
             raise SpanmillError(
                 f"{self.root} holds {foreign[0]!r}, which spanmill did not write: "

@@ -52,6 +52,7 @@ def _csv(
             escape='"',
             header=not dialect.leading_rows,
             multiLine=True,
+            ignoreLeadingWhiteSpace=dialect.spaced,
             columnNameOfCorruptRecord=_LINE,
         )
         .select("*", path_column())

@@ -24,6 +24,7 @@ _FORMATS = {
 }
 _EXTENSION = re.compile(r"\.(\w+)(?:\.(?:gz|bz2|deflate|zst|snappy|lz4))?$")
 _TABLE_NAME = re.compile(r"(\w+|`[^`]+`)(\.(\w+|`[^`]+`)){0,2}")
+_NOTICE = re.compile("readme|licen[cs]e", re.IGNORECASE)
 _NAMED = 3  # skipped files in a note
 
 
@@ -81,7 +82,7 @@ def read_files(spark: SparkSession, store: Store, files: Sequence[Entry], settin
     return Source(frame, files, list(dict.fromkeys(notes)))
 
 
-def format_of(store: Store, file: Entry) -> str | None:
+def _format_of(store: Store, file: Entry) -> str | None:
     extension = _EXTENSION.search(file.name.lower())
     if extension and extension[1] in _FORMATS:
         return _FORMATS[extension[1]]
@@ -90,17 +91,26 @@ def format_of(store: Store, file: Entry) -> str | None:
     return "parquet" if store.read(file.path, 0, len(MAGIC)) == MAGIC else None  # Hive gives no extension
 
 
+def is_data(store: Store, file: Entry, settings: Settings) -> bool:
+    """Judged alone, as a stream must."""
+    kind = _format_of(store, file)
+    if settings.format == "auto":
+        return kind is not None
+    return kind in (None, settings.format.removesuffix("l"), settings.format) and not _NOTICE.match(file.name)
+
+
 def _choose(store: Store, files: Sequence[Entry], settings: Settings) -> tuple[str, Sequence[Entry]]:
     by_format: dict[str | None, list[Entry]] = {}
     for file in files:
-        by_format.setdefault(format_of(store, file), []).append(file)
+        by_format.setdefault(_format_of(store, file), []).append(file)
     by_format.pop(None, None)
     # Beside other data, a .json file describes it.
     json_files = by_format.pop("json", [])
     if json_files and (not by_format or settings.format == "jsonl"):
         by_format.setdefault("jsonl", []).extend(json_files)
-    if settings.format != "auto" and files:
-        return settings.format, by_format.get(settings.format, files)
+    others = [file for file in files if not _NOTICE.match(file.name)]
+    if settings.format != "auto" and others:
+        return settings.format, by_format.get(settings.format, others)
     if len(by_format) == 1:
         kind, chosen = by_format.popitem()
         return str(kind), chosen

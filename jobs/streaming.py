@@ -22,7 +22,7 @@ from spanmill.jobs.output import ANSWERS, RUN, STATS, Output, Record
 from spanmill.jobs.published import layout_of
 from spanmill.jobs.record import Run, stats_file, summary
 from spanmill.jobs.session import spark_session
-from spanmill.jobs.source import check_unchanged, format_of, read_files
+from spanmill.jobs.source import check_unchanged, is_data, read_files
 from spanmill.jobs.store import Entry, Location, Store, literal
 from spanmill.reader.bundle import Bundle
 from spanmill.reader.probes import PROBES
@@ -143,7 +143,7 @@ class _Stream:
             seen = files
             if any(abs(time.time() - file.modified / 1000) < 2 * _SETTLE_SECONDS for file in files):
                 time.sleep(_SETTLE_SECONDS)
-        return [file for file in files if self._settings.format != "auto" or format_of(self._store, file)]
+        return [file for file in files if is_data(self._store, file, self._settings)]
 
     def _check_layout(self, settings: Settings) -> None:
         record = self._output.record()

@@ -5,6 +5,7 @@ dequantising costs no pass of its own. No token's result depends on another wind
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -37,7 +38,10 @@ LOG2_E = 1.4426950408889634
 
 
 def kernel(function: _Function) -> _Function:
-    return cast(_Function, njit(nogil=True, cache=True, error_model="numpy")(function))
+    compiled = njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # an executor may have nowhere to write; it then compiles each time
+        compiled.enable_caching()
+    return cast(_Function, compiled)
 
 
 def inline(function: _Function) -> _Function:

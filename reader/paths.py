@@ -69,7 +69,9 @@ class Ladder:
         for choice in self._precisions(precision):
             exact = choice == "fp32"
             reference = Reference.of(self.bundle, _EXACT_PROBES if exact else None)
-            for name, build in self._rungs(choice):
+            with stats.timing("load"):
+                rungs = list(self._rungs(choice))
+            for name, build in rungs:
                 try:
                     with stats.timing("load"):
                         model = build()

@@ -29,8 +29,8 @@ class Reader:
 
     def __init__(self, model: str | os.PathLike[str] = DEFAULT_MODEL, **settings: Any) -> None:
         resolved = load_settings(model=model, **settings)
-        if resolved.questions:
-            raise SpanmillError("Reader takes its questions in answer(), not as a setting")
+        if resolved.questions or resolved.models:
+            raise SpanmillError("a Reader has one model, and takes its questions in answer()")
         self._start(open_bundle(resolved.model, resolved), resolved, None)
 
     @classmethod

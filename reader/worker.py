@@ -1,5 +1,6 @@
 """Answer valid pairs on the best device there is: fast first, and again more finely where in doubt."""
 
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -21,6 +22,8 @@ from spanmill.reader.stats import Stats
 from spanmill.reader.table import Results, answer_table
 from spanmill.reader.tokens import Tokeniser
 
+_READING_SECONDS = 0.5  # NVML takes longer than a short call does
+
 Pairs = Sequence[tuple[str, str]]
 
 
@@ -30,6 +33,7 @@ class Worker:
     ) -> None:
         """`card` is the GPU that this worker was given, if it was given one."""
         self._bundle, self._settings, self._threads, self._stats = bundle, settings, threads, stats
+        self._next_reading = 0.0
         self._prefetcher = ThreadPoolExecutor(1, "spanmill-tokenise")
         self.engine = self._open_card(card) or self._open_cpu()
 
@@ -44,7 +48,7 @@ class Worker:
         if settings.device == "auto" and card is None and not count:
             return None
         if not 0 <= (card or 0) < count:
-            self._give_up_card("it is not visible to torch")
+            self._give_up_card(f"torch does not see card {card or 0}")
             return None
         try:
             lane = StreamLane(torch.device("cuda", card or 0))
@@ -133,6 +137,7 @@ class Worker:
         return Results(spans, scores, seconds, errors)
 
     def _note_card(self) -> None:
-        if self.engine.lane.device.type == "cuda":
+        if self.engine.lane.device.type == "cuda" and time.monotonic() >= self._next_reading:
+            self._next_reading = time.monotonic() + _READING_SECONDS
             with suppress(RuntimeError):
                 self._stats.note_card(cards.read_card(self.engine.lane.device))

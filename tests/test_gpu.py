@@ -107,7 +107,7 @@ def test_a_missing_card_is_noted_or_refused(tiny, monkeypatch):
     bundle = Reader(tiny).bundle
     assigned = Reader.from_bundle(bundle, Settings(), card=0)
     assert assigned.answer(*pairs(1)).num_rows == 1
-    assert assigned.stats.fallbacks[0] == "GPU dropped: it is not visible to torch"
+    assert assigned.stats.fallbacks[0] == "GPU dropped: torch does not see card 0"
     with pytest.raises(SpanmillError, match="set device to auto or cpu"):
         Reader(tiny, device="cuda").answer(*pairs(1))
 

@@ -193,6 +193,7 @@ JSONL = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
         ("a.CSV", CSV.replace("\n", "\r\n").encode("utf-8-sig"), {}),
         ("a.csv", ("\n" + CSV.replace("\n1e3", "\n\n,,\n1e3") + ",,\n\n").encode(), {}),
         ("a.csv", SEMICOLONS.encode(), {}),
+        ("a.csv", SEMICOLONS.replace(";", "; ").replace("one; ", "one;").encode(), {}),
         ("a.tsv", SEMICOLONS.replace(";", "\t").replace("one\t", "one;").encode(), {}),
         ("a.csv.gz", gzip.compress(CSV.encode()), {}),
         ("a.csv", CSV.encode("cp1252"), {"encoding": "windows-1252"}),
@@ -202,7 +203,7 @@ JSONL = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
         ("a.json", JSONL.encode("utf-8-sig"), {}),
         ("a.jsonl", JSONL.encode("utf-16"), {"encoding": "utf-16"}),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_text_files_give_the_same_rows_however_they_were_saved(read, tmp_path, name, content, options):
     (tmp_path / name).write_bytes(content)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -142,14 +143,14 @@ master = "local-cluster[2,1,1024]"
 "spark.ui.enabled" = false
 "spark.driver.host" = "127.0.0.1"
 "spark.executorEnv.HF_HUB_OFFLINE" = 1
-"spark.executorEnv.CUDA_VISIBLE_DEVICES" = ""
+"spark.executorEnv.CUDA_VISIBLE_DEVICES" = "55,77"
 "spark.executor.resource.gpu.amount" = 1
 "spark.worker.resource.gpu.amount" = 1
 "spark.worker.resource.gpu.discoveryScript" = "{script}"
 """)
     source = write(tmp_path / "in.parquet", **SLOW)
     with started(
-        "spanmill", "answer", source, output, "--config", config, CUDA_VISIBLE_DEVICES="7"
+        "spanmill", "answer", source, output, "--config", config, CUDA_VISIBLE_DEVICES="77"
     ) as process:
         wait_for(lambda: finished_tasks(output) >= 4, process)
         executors = [
@@ -160,10 +161,34 @@ master = "local-cluster[2,1,1024]"
         executors[0].send_signal(signal.SIGKILL)
         assert process.wait() == 0
     assert answers(output) == slow_answers
-    # Each task was given card 7, which is not there, so its worker moved to the CPU and said so.
+    # Each task was given address 77, the second that it may see. That is not there, so it took its CPU.
     stats = pd.read_parquet(output / "stats")
     assert set(stats.device) == {"cpu"}
-    assert all("GPU dropped: it is not visible to torch" in reasons for reasons in stats.fallbacks)
+    assert all("GPU dropped: torch does not see card 1" in reasons for reasons in stats.fallbacks)
+
+
+@pytest.mark.parametrize("kind", ["wheel", "git"])
+def test_it_runs_when_installed_outside_the_checkout(tiny, tmp_path, kind):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".*", "build", "out", "*.egg-info", "__pycache__")
+    )
+    pip = [sys.executable, "-m", "pip", "-q"]
+    offline = ["--no-deps", "--no-build-isolation"]
+    if kind == "wheel":
+        subprocess.check_call([*pip, "wheel", *offline, "-w", tmp_path, source])
+        [package] = tmp_path.glob("*.whl")
+    else:
+        for step in ("init", "add .", "-c user.name=test -c user.email=test@example.com commit -m all"):
+            subprocess.check_output(["git", *step.split()], cwd=source)
+        package = f"git+{source.as_uri()}"
+    subprocess.check_call([*pip, "install", *offline, "--target", site, package])
+    assert {path.name for path in site.iterdir()} == {"bin", "spanmill", "spanmill-0.1.0.dist-info"}
+    assert (site / "spanmill/jobs/report.html").exists()
+    command = [site / "bin/spanmill", "answer", ROOT / "data/sample.parquet", "out", "--model", tiny]
+    subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)})
+    assert len(answers(tmp_path / "out")) == 10
+    assert any(site.glob("spanmill/reader/__pycache__/*.nbi"))  # so the workers ran this copy
 
 
 CONNECT = """

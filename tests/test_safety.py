@@ -17,6 +17,8 @@ from spanmill.jobs.failures import explain
 from spanmill.jobs.output import Output
 from spanmill.jobs.store import Store
 
+SPARK_FILE = "part-00000-01234567-89ab-cdef-0123-456789abcdef-c000.snappy.parquet"
+
 
 @pytest.fixture(scope="module")
 def finished(spark, tiny, tmp_path_factory):
@@ -39,7 +41,13 @@ def files(folder):
 
 
 @pytest.mark.parametrize(
-    "foreign", ["out/notes.txt", "out/answers/mine.parquet", "other/answers/part-0.parquet"]
+    "foreign",
+    [
+        "out/notes.txt",
+        "out/answers/mine.parquet",
+        f"out/answers/{SPARK_FILE}",
+        "other/answers/part-0.parquet",
+    ],
 )
 def test_an_output_with_foreign_files_is_refused_untouched(run, tmp_path, foreign):
     write(tmp_path / foreign, mine=[1])
@@ -64,7 +72,16 @@ def test_a_newer_format_is_left_alone(run, tmp_path):
         run()
 
 
-def test_the_second_of_two_runs_is_refused(run, spark, tmp_path):
+def test_damaged_bookkeeping_costs_only_its_rows(run, tmp_path):
+    before = answers(tmp_path / "out")
+    for path in tmp_path.glob("out/_spanmill/results/*/part-*"):
+        path.write_bytes(path.read_bytes()[:100])
+    assert run()["inferred"] == 6
+    assert answers(tmp_path / "out") == before
+
+
+def test_the_second_of_two_runs_is_refused(run, spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(claim, "BEAT_SECONDS", 0.3)
     with closing(Store(spark, tmp_path / "out")) as store, Output(store).claimed("answer"):
         before = (tmp_path / "out/metrics.prom").read_text()
         with pytest.raises(SpanmillError, match="another run is writing"):
@@ -115,9 +132,7 @@ def test_a_kill_at_any_step_of_publishing_loses_nothing(spark, finished, tmp_pat
         folder = Output(store)
         folder._claim.take()
         staging = output / "_spanmill/staging" / folder.run_id
-        write(staging / "answers/workers.parquet", **new)
-        write(staging / "stats/workers.parquet", rows=[3])
-        (staging / "run.json").write_text('{"format_version": 1, "rows": 3}')
+        write(staging / "answers" / SPARK_FILE, **new)
         lives, move = iter(range(moves)), store.move
 
         def mortal(source, target):
@@ -128,7 +143,7 @@ def test_a_kill_at_any_step_of_publishing_loses_nothing(spark, finished, tmp_pat
         with monkeypatch.context() as patch:
             patch.setattr(store, "move", mortal)
             try:
-                folder.publish()
+                folder.publish({"format_version": 1, "rows": 3}, b"")
             except Killed:
                 assert moves < 6
         folder._claim.release()

@@ -73,6 +73,7 @@ def test_bytes_that_are_not_utf8_make_the_row_invalid(spark, tiny):
     frame = spark.sql("select 'who' question, cast(X'636166E9' as string) context")
     [row] = answer_questions(frame, tiny).select("qa_status", "qa_note").collect()
     assert tuple(row) == ("invalid", "context is not valid UTF-8")
+    assert frame.select(answer_udf(tiny)("question", frame.context)).first()[0].note == row.qa_note
 
 
 def test_questions_over_a_corpus_long_and_wide(spark, tiny):

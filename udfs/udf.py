@@ -1,13 +1,15 @@
 """The iterator pandas UDF."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from functools import wraps
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyspark import Accumulator
-from pyspark.sql import SparkSession
+from pyspark.sql import Column, SparkSession
+from pyspark.sql.functions import col
 from pyspark.sql.pandas.functions import pandas_udf
 from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -33,7 +35,16 @@ def answer_udf(model: Any = None, **settings: Any) -> "UserDefinedFunctionLike":
         raise SpanmillError(
             "answer_udf takes one model and a question column: for more, use answer_questions"
         )
-    return build_udf(SparkSession.getActiveSession(), open_bundles(resolved), resolved)
+    udf = build_udf(SparkSession.getActiveSession(), open_bundles(resolved), resolved)
+
+    @wraps(udf)  # which carries over what registering it for SQL reads
+    def on_bytes(question: Column | str, context: Column | str) -> Column:
+        # As text, one value that is not UTF-8 would fail the task before Python saw it.
+        return udf(
+            *((col(text) if isinstance(text, str) else text).cast("binary") for text in (question, context))
+        )
+
+    return cast("UserDefinedFunctionLike", on_bytes)
 
 
 def open_bundles(settings: Settings) -> list[Bundle]:
