@@ -73,7 +73,7 @@ def stages(workers: pd.DataFrame) -> str | None:
         return None
     axes = _axes("seconds, all workers together")
     seconds = [workers[f"{stage}_seconds"].sum() for stage in STAGES]
-    axes.bar_label(axes.barh(STAGES, seconds, color="#5b6b7d"), fmt="{:,.1f}", padding=3)
+    axes.bar_label(axes.barh(STAGES, seconds, color="#5b6b7d"), fmt="{:,.2f}", padding=3)
     axes.invert_yaxis()
     axes.margins(x=0.15)
     return _image(axes)

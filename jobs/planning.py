@@ -12,7 +12,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 
 from spanmill.configs import Settings
-from spanmill.jobs.ledger import ASKED, DOCUMENT, KEY
+from spanmill.jobs.ledger import DOCUMENT, KEY
 from spanmill.reader.schema import INVALID
 from spanmill.udfs.layout import ARM, CONTEXT, INTERNAL, QUESTION, RESULT
 
@@ -113,7 +113,7 @@ def spread(pairs: DataFrame, work: Survey, tasks: int) -> DataFrame:
     return (
         pairs.select(*columns, _table(partition_keys(tasks))[task].cast("int").alias(_TASK))
         .repartition(tasks, _TASK)
-        .dropDuplicates([_TASK, ARM, DOCUMENT, ASKED])
+        .dropDuplicates([_TASK, *KEY])
         .sortWithinPartitions(_TASK, ARM, DOCUMENT)
     )
 

@@ -61,7 +61,7 @@ def write_report(output: Location, **settings: Any) -> str:
             charts={title: image for title, image in figures.items() if image},
             workers=workers.astype(object).where(workers.notna(), None).to_dict("records")[:_MOST_WORKERS],
             samples={
-                "Sample answers": _samples(answered, sql.xxhash64(QUESTION, f"{RESULT}.answer")),
+                "Sample answers": _samples(answered, sql.xxhash64(QUESTION, CONTEXT)),
                 "Least confident answers": _samples(answered, sql.col(RESULT)["score"]),
             },
         )
@@ -112,13 +112,14 @@ def _samples(answered: DataFrame, order: Column) -> list[Record]:
             length.alias("length"),
             result["score"].alias("score"),
             result["model"].alias("model"),
+            sql.hash(result["answer"]).alias("answer"),
             order.alias("order"),
         )
         .orderBy("order")
         .take(20 * _SAMPLES)
     )
-    distinct = {(row.question, row.excerpt): row for row in rows}
+    distinct = {(row.question, row.answer): row for row in reversed(rows)}
     return [
         row.asDict() | {"html": highlight(row.excerpt, row.start, row.start + row.length)}
-        for row in list(distinct.values())[:_SAMPLES]
+        for row in sorted(distinct.values(), key=lambda row: row.order)[:_SAMPLES]
     ]

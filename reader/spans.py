@@ -12,7 +12,9 @@ Floats = NDArray[np.float64]
 
 _HEAD = 4  # the no-answer start and end logits, then log-sum-exp of the context's start and end logits
 START, END, LOGIT, RIVAL = range(4)  # then these, per candidate
-_SPAN_MARGIN = 2  # times a path's error
+# Margins in units of a path's measured error. docs/speed.md says how they were chosen.
+_SPAN_MARGIN, _GAP_MARGIN = 2, 7
+_SCORE_DRIFT = 0.0105
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,13 @@ class Spans:
     def settled(self, settings: Settings, error: float) -> NDArray[np.bool_]:
         """[row, rank]: this candidate and all before it stand, for a path with this measured error."""
         logits, rivals = self.candidates[:, :, LOGIT], self.candidates[:, :, RIVAL]
-        clear = (logits - _SPAN_MARGIN * error >= rivals) | ~self.answered(settings)[:, None]
-        clear[:, 0] &= self.usable
+        answered, scores = self.answered(settings), self.scores()
+        clear = (logits - _SPAN_MARGIN * error >= rivals) | ~answered[:, None]
+        # A model that is torn over whether to answer amplifies errors, just where its score is steepest.
+        steepness = scores[:, 0] * np.where(answered, scores[:, 1], 1 - scores[:, 0])
+        clear[:, 0] &= self.usable & (steepness * error <= _SCORE_DRIFT)
         if not settings.always_answer:
-            # A model torn over whether to answer amplifies errors, and its score moves most just there.
-            clear[:, 0] &= np.abs(self.gap - settings.no_answer_margin) >= 4 * error + (18 * error) ** 2
+            clear[:, 0] &= np.abs(self.gap - settings.no_answer_margin) >= _GAP_MARGIN * error
         return np.logical_and.accumulate(clear, axis=1)
 
     def by_row(self, rows: NDArray[np.int64], count: int) -> "Spans":

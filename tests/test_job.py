@@ -106,6 +106,7 @@ def test_an_input_of_only_invalid_rows_publishes_nothing(tiny, tmp_path):
 
 def test_a_row_keeps_its_model_in_an_ab_run(family, tmp_path):
     rows, source, output = corpus(400), tmp_path / "in.parquet", tmp_path / "out"
+    rows["question"][:20], rows["context"][:20] = ["who"] * 20, [None] * 20  # one key, in both arms
     readers = [Reader(family("bert", seed)) for seed in (0, 1)]
     settings = {
         "models": [{"model": family("bert", 0), "share": 3}, {"model": family("bert", 1)}],
