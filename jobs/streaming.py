@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
@@ -15,6 +14,7 @@ from pyspark.sql import functions as sql
 
 from spanmill.configs import Settings, SpanmillError, load_settings
 from spanmill.jobs.answering import stage_answers
+from spanmill.jobs.arrivals import batch_paths, settled_files
 from spanmill.jobs.failures import one_line_errors
 from spanmill.jobs.ledger import Ledger
 from spanmill.jobs.metrics import leave_metrics, recording_failure
@@ -22,8 +22,8 @@ from spanmill.jobs.output import ANSWERS, RUN, STATS, Output, Record
 from spanmill.jobs.published import layout_of
 from spanmill.jobs.record import Run, stats_file, summary
 from spanmill.jobs.session import spark_session
-from spanmill.jobs.source import check_unchanged, is_data, read_files
-from spanmill.jobs.store import Entry, Location, Store, literal
+from spanmill.jobs.source import check_unchanged, read_files
+from spanmill.jobs.store import Location, Store, literal
 from spanmill.reader.bundle import Bundle
 from spanmill.reader.probes import PROBES
 from spanmill.reader.schema import FAILED
@@ -37,7 +37,6 @@ _OPTIONS = {
     "maxFilesPerTrigger": "1000",
     "maxFileAge": "36500d",  # or a file that arrives with an old date is passed over in silence
 }
-_SETTLE_SECONDS = 1.0
 _BUDGET_ROWS = 1000  # one bad row in a small file must not stop a stream
 
 log = logging.getLogger("spanmill")
@@ -96,12 +95,12 @@ class _Stream:
 
     def _guarded(self, listing: DataFrame, batch: int) -> None:
         try:
-            self._micro_batch(listing, batch)
+            self._micro_batch(batch)
         except Exception as error:  # Spark would hand it back as text
             self._error = error
             raise
 
-    def _micro_batch(self, listing: DataFrame, batch: int) -> None:
+    def _micro_batch(self, batch: int) -> None:
         before, output = self._output.record(), self._output
         if before and before["batch"] >= batch:  # published, but killed before Spark noted it
             return
@@ -109,10 +108,8 @@ class _Stream:
         for entry in output.store.matching(f"{literal(output.path(ANSWERS))}/{name}-*"):
             output.store.delete(entry.path)  # of an attempt that was cut short
         self._reload()
-        paths = [row.path for row in listing.collect()]
-        files = self._settled(paths)
-        if len(files) < len(paths):
-            log.warning("skipped %d file(s) that are gone or are not data", len(paths) - len(files))
+        paths = batch_paths(output.store, output.private("checkpoint"), batch)
+        files = settled_files(self._store, paths, self._settings)
         if not files:
             return
         staging = f"{output.staging}/{name}"
@@ -135,15 +132,6 @@ class _Stream:
         leave_metrics(output, run, record)
         output.store.delete(staging)
         log.info(summary(record))
-
-    def _settled(self, paths: list[str]) -> list[Entry]:
-        """The data files among these, once none is still being written."""
-        seen = None
-        while seen != (files := [self._store.entry(path) for path in paths if self._store.exists(path)]):
-            seen = files
-            if any(abs(time.time() - file.modified / 1000) < 2 * _SETTLE_SECONDS for file in files):
-                time.sleep(_SETTLE_SECONDS)
-        return [file for file in files if is_data(self._store, file, self._settings)]
 
     def _check_layout(self, settings: Settings) -> None:
         record = self._output.record()

@@ -61,3 +61,22 @@ def test_a_new_model_takes_over_and_a_broken_one_is_rejected(family, tmp_path, m
         == expected(Reader(models[0]), ROWS)[:8] + expected(Reader(models[2]), ROWS)[8:]
     )
     assert "new settings rejected" in caplog.text
+
+
+def test_no_file_is_passed_over_in_silence(tiny, tmp_path, monkeypatch, caplog):
+    folder = tmp_path / "in 100% [é]+"
+    folder.mkdir()
+    for index in range(11):  # Spark compacts its log at every tenth batch
+        (folder / f"{index}.parquet").touch()
+        os.utime(folder / f"{index}.parquet", (1e9 + index,) * 2)
+    settle = streaming.settled_files
+
+    def copy_ends(store, paths, settings):
+        if paths[0].endswith("/9.parquet"):
+            write(folder / "9.parquet", **ROWS)
+        return settle(store, paths, settings)
+
+    monkeypatch.setitem(streaming._OPTIONS, "maxFilesPerTrigger", "1")
+    monkeypatch.setattr(streaming, "settled_files", copy_ends)
+    assert stream_files(folder, tmp_path / "out", drain=True, model=tiny)["rows"] == 12
+    assert caplog.text.count("skipped for good") == 10
