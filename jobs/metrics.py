@@ -72,9 +72,7 @@ def leave_metrics(output: Output, run: Run, record: Record) -> None:
         except Exception as error:  # monitoring must not cost the night
             log.warning("metrics were not pushed (%s)", type(error).__name__)
     output.write(output.path(METRICS), generate_latest(registry))
-    output.remember(
-        run.run_id, {key: value for key, value in record.items() if key not in ("settings", "by_model")}
-    )
+    output.remember({key: value for key, value in record.items() if key not in ("settings", "by_model")})
 
 
 @contextmanager

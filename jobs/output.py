@@ -74,7 +74,8 @@ class Output:
             json.loads(self.store.read(entry.path)) for entry in self.store.children(self.private("history"))
         ]
 
-    def remember(self, name: str, record: Record) -> None:
+    def remember(self, record: Record) -> None:
+        name = re.sub(r"\D", "", record["finished_at"])
         self.write(self.private("history", f"{name}.json"), json.dumps(record).encode())
         for entry in self.store.children(self.private("history"))[:-_HISTORY]:
             self.store.delete(entry.path)

@@ -9,6 +9,8 @@ from pyspark.sql import functions as sql
 from pyspark.sql import types as spark
 from pyspark.sql.pandas.types import from_arrow_type
 
+HALF = "float16 as float32"
+
 _MAX_DIGITS = 38
 _UNSIGNED = {8: spark.ShortType(), 16: spark.IntegerType(), 32: spark.LongType(), 64: spark.DecimalType(20)}
 _DIGITS = {"s": 3, "ms": 3, "us": 6, "ns": 9}  # Parquet stores seconds as milliseconds
@@ -43,7 +45,7 @@ def _leaf(kind: pa.DataType) -> Reading:
     if pa.types.is_unsigned_integer(kind):
         return Reading(_UNSIGNED[kind.bit_width])
     if pa.types.is_float16(kind):
-        return Reading(spark.BinaryType(), _half, ("float16 as float32",))
+        return Reading(spark.BinaryType(), _half, (HALF,))
     if pa.types.is_decimal(kind):
         if kind.precision > _MAX_DIGITS:
             return Reading(

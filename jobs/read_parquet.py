@@ -11,7 +11,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql.types import StructField, StructType
 
 from spanmill.configs import SpanmillError
-from spanmill.jobs.parquet_types import Reading, apply, reading
+from spanmill.jobs.parquet_types import HALF, Reading, apply, reading
 from spanmill.jobs.shards import Shard, path_column
 from spanmill.jobs.store import Entry, Store, literal
 from spanmill.udfs.columns import column
@@ -34,6 +34,8 @@ def read_parquet(spark: SparkSession, store: Store, files: Sequence[Entry], note
         readings = {field.name: reading(field.type) for field in schema}
         if len(readings) < len(schema):
             raise SpanmillError(f"{paths[0]} has two columns of one name: rename one")
+        if spark.version < "4" and any(HALF in how.changes for how in readings.values()):
+            raise SpanmillError(f"{paths[0]} has a float16 column, which Spark 3.5 cannot open: use Spark 4")
         # Spark's own types, such as vectors, are recorded only there. A rewrite can leave the record stale.
         for field in StructType.fromJson(json.loads(declared)) if declared else ():
             if field.name in readings and not readings[field.name].changes and _is_spark_only(field):

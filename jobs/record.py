@@ -100,7 +100,7 @@ class Run:
             "run_id": self.run_id,
             "succeeded": succeeded,
             "started_at": datetime.fromtimestamp(self.started, UTC).isoformat(),
-            "finished_at": datetime.fromtimestamp(now, UTC).isoformat(),
+            "finished_at": datetime.fromtimestamp(now, UTC).isoformat(timespec="microseconds"),
             "seconds": round(now - self.started, 3),
             "input": without_credentials(self.location),
             "rows": rows,

@@ -50,20 +50,29 @@ def _digest(folder: Path, patterns: tuple[str, ...]) -> str:
 
 def _download(name: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
-    from huggingface_hub.utils import disable_progress_bars  # type: ignore[attr-defined]
+    from huggingface_hub.utils.tqdm import (
+        are_progress_bars_disabled,
+        disable_progress_bars,
+        enable_progress_bars,
+    )
 
+    quiet = are_progress_bars_disabled()
+    if not quiet:  # it draws a bar even when everything is cached
+        disable_progress_bars()
     try:
-        with disable_progress_bars():
-            for weights in _WEIGHT_FILES:
-                patterns = [*_TEXT_FILES, weights]
-                folder = Path(
-                    snapshot_download(name, revision=revision, allow_patterns=patterns, ignore_patterns="*/*")
-                )
-                if any(folder.glob(weights)):
-                    break
+        for weights in _WEIGHT_FILES:
+            wanted = [*_TEXT_FILES, weights]
+            folder = Path(
+                snapshot_download(name, revision=revision, allow_patterns=wanted, ignore_patterns="*/*")
+            )
+            if any(folder.glob(weights)):
+                break
     except Exception as error:  # the hub's client raises its HTTP library's errors too
         raise SpanmillError(
             f"cannot get model {name!r} from the Hugging Face hub ({type(error).__name__}): check its name "
             "and revision, set HF_TOKEN if it is private, or pass a local folder"
         ) from None
+    finally:
+        if not quiet:
+            enable_progress_bars()
     return folder

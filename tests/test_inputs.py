@@ -44,7 +44,9 @@ def by_id(rows):
 def test_every_parquet_type_survives(spark, tiny, tmp_path):
     key, clock = uuid.UUID(int=2**127 + 5), dt.time(23, 59, 58, 7)
     keys = pa.array([key.bytes, None], pa.uuid())
-    halves = pa.array(np.float16([-1.5, 6e-8]))
+    halves = pa.array(np.float16([-1.5, 6e-8]), pa.float16()).cast(
+        "float32" if spark.version < "4" else "float16"
+    )
     nanos = pa.array([1_700_000_000_123_456_789, None], pa.timestamp("ns"))
     changed = {
         "uuid": (keys, [str(key), None]),
@@ -90,7 +92,11 @@ def test_every_parquet_type_survives(spark, tiny, tmp_path):
     assert sum("'uuid'" in note for note in record["notes"]) == 1
 
 
-def test_every_float16_is_exact(read, tmp_path):
+def test_every_float16_is_exact(spark, read, tmp_path):
+    if spark.version < "4":
+        with pytest.raises(SpanmillError, match="use Spark 4"):
+            read(write(tmp_path / "in.parquet", x=np.float16([1])))
+        return
     values = np.arange(2**16, dtype=np.uint16)[::7].view(np.float16)
     values = np.append(values, np.float16([np.inf, -np.inf]))
     found = [row["x"] for row in read(write(tmp_path / "in.parquet", x=values))]

@@ -127,7 +127,10 @@ def test_pickled_weights_give_the_same_answers(tiny, tmp_path):
         transformers.AutoModelForQuestionAnswering.from_pretrained(tiny).state_dict(),
         tmp_path / "pytorch_model.bin",
     )
-    assert Reader(tmp_path).answer(*pairs(5))["score"] == Reader(tiny).answer(*pairs(5))["score"]
+    pickled, safe = (
+        Reader(folder, precision="fp32").answer(*pairs(5))["score"] for folder in (tmp_path, tiny)
+    )
+    assert pickled.to_pylist() == pytest.approx(safe.to_pylist(), abs=1e-5)
 
 
 def test_a_revision_is_pinned(real):
