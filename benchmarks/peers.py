@@ -56,9 +56,9 @@ class Sorted:
         if peer == "openvino":
             import openvino
 
-            compiled = openvino.Core().compile_model(
-                folder / "model.xml", "CPU", {"INFERENCE_NUM_THREADS": 1}
-            )
+            # Left to pin its thread, every worker on a machine would take the same core.
+            options = {"INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False}
+            compiled = openvino.Core().compile_model(folder / "model.xml", "CPU", options)
             self.forward = lambda feed: compiled(feed).to_tuple()
         else:
             import onnxruntime
