@@ -74,8 +74,7 @@ def read_json_lines(
     spark: SparkSession, store: Store, files: Sequence[Entry], settings: Settings
 ) -> list[Shard]:
     for file in files:
-        with store.open(file.path) as content:
-            refuse_wide_encoding(content.read(2), file.path, settings)
+        refuse_wide_encoding(store.read(file.path, 0, 2), file.path, settings)
     paths, encoding = [file.path for file in files], _java_encoding(spark, settings)
     reader, patterns = spark.read.option("recursiveFileLookup", "true"), [literal(path) for path in paths]
     if encoding == "utf-8":

@@ -11,6 +11,8 @@ from pyspark.sql import SparkSession
 
 from spanmill.configs import SpanmillError
 
+_BLOCK = 4 << 20  # bytes
+
 Location = str | os.PathLike[str]
 
 
@@ -74,7 +76,7 @@ class Store:
         stream = self._system.open(self._path(path))
         codecs = self._hadoop.io.compress.CompressionCodecFactory(self._conf)
         codec = codecs.getCodec(self._path(path))
-        return io.BufferedReader(_JavaStream(codec.createInputStream(stream) if codec else stream), 1 << 20)
+        return io.BufferedReader(_JavaStream(codec.createInputStream(stream) if codec else stream))
 
     def overwrite(self, path: str, content: bytes) -> None:
         with closing(self._system.create(self._path(path), True)) as stream:
@@ -115,15 +117,17 @@ def _entry(status: Any) -> Entry:
 
 class _JavaStream(io.RawIOBase):
     def __init__(self, stream: Any) -> None:
-        self._stream = stream
+        self._stream, self._block = stream, io.BytesIO()
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        content = self._stream.readNBytes(len(buffer))
-        buffer[: len(content)] = content
-        return len(content)
+        # Text readers ask for 8 KB at a time, and a reply of that size waits 40 ms on py4j's socket.
+        if count := self._block.readinto(buffer):
+            return count
+        self._block = io.BytesIO(self._stream.readNBytes(_BLOCK))
+        return self._block.readinto(buffer)
 
     def close(self) -> None:
         if not self.closed:
