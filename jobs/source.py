@@ -96,7 +96,9 @@ def is_data(store: Store, file: Entry, settings: Settings) -> bool:
     kind = _format_of(store, file)
     if settings.format == "auto":
         return kind is not None
-    return kind in (None, settings.format.removesuffix("l"), settings.format) and not _NOTICE.match(file.name)
+    if kind is None:
+        return not _NOTICE.match(file.name)
+    return settings.format == ("jsonl" if kind == "json" else kind)
 
 
 def _choose(store: Store, files: Sequence[Entry], settings: Settings) -> tuple[str, Sequence[Entry]]:

@@ -80,3 +80,10 @@ def test_no_file_is_passed_over_in_silence(tiny, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(streaming, "settled_files", copy_ends)
     assert stream_files(folder, tmp_path / "out", drain=True, model=tiny)["rows"] == 12
     assert caplog.text.count("skipped for good") == 10
+
+
+def test_data_named_like_a_notice_is_read(tiny, tmp_path):
+    write(tmp_path / "in/licenses.parquet", **ROWS)
+    (tmp_path / "in/LICENSE").write_text("terms")
+    record = stream_files(tmp_path / "in", tmp_path / "out", drain=True, model=tiny, format="parquet")
+    assert record["rows"] == 12
