@@ -1,6 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PACKAGES := configs reader udfs jobs
 
 .PHONY: demo test lint install
 
@@ -15,14 +14,15 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
-# The editable install links file by file, so it is redone when the list of files changes.
-install: .venv/requirements
-	@listing="$$(pwd; cat pyproject.toml; ls $(PACKAGES) | grep -v __pycache__)"; \
-	if [ ! -d build ] || [ "$$listing" != "$$(cat .venv/linked 2>/dev/null)" ]; then \
-		$(BIN)/pip install -q --no-deps --no-build-isolation -e . --config-settings editable_mode=strict \
-		&& printf '%s\n' "$$listing" > .venv/linked; \
-	fi
+install: .venv/installed
+
+# mypy does not follow an editable install's import hook, so it gets links under the installed name.
+.venv/installed: .venv/requirements pyproject.toml
+	$(BIN)/pip install -q --no-deps --no-build-isolation -e .
+	mkdir -p .venv/mypy/spanmill && ln -sf $(addprefix ../../../,configs reader udfs jobs) .venv/mypy/spanmill
+	touch $@
 
 .venv/requirements: requirements-dev.txt
 	$(PYTHON) -m venv .venv

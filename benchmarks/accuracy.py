@@ -15,7 +15,7 @@ import pandas as pd
 from harness import report
 
 from spanmill.configs import DEFAULT_MODEL
-from spanmill.jobs.squad import grade
+from spanmill.jobs.analysis.squad import grade
 from spanmill.reader import Reader
 
 
@@ -64,7 +64,7 @@ def main(data, model, precision, count, skip, against_fp32, **settings):
         figures |= {"rows_per_s": len(rows) / (time.perf_counter() - started), "f1": f1(table, rows)}
         figures |= {
             "precision": reader.stats.facts["precision"],
-            "redone": reader.stats.sums["redone"] / len(rows),
+            "redone": reader.stats.counts["redone"] / len(rows),
         }
         found = zip(table.itertuples(), rows.context, strict=True)
         figures["all_slices"] = all(

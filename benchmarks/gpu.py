@@ -1,6 +1,6 @@
 """Check and time the GPU path beside transformers. Needs no Spark, no network and no installation.
 
-python benchmarks/gpu.py                       # on a card
+python benchmarks/gpu.py                       # on a GPU
 python benchmarks/gpu.py --device cpu --quick  # a rehearsal
 
 Weights are random, at real shapes, and the text is generated at SQuAD's lengths. A line of JSON per model.
@@ -14,9 +14,9 @@ import sys
 import tempfile
 import time
 import types
+from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import torch
@@ -26,12 +26,16 @@ if find_spec("spanmill") is None:  # a bare checkout
     sys.modules["spanmill"] = types.ModuleType("spanmill")
     sys.modules["spanmill"].__path__ = [str(Path(__file__).resolve().parent.parent)]
 
+sys.path.append(str(Path(__file__).resolve().parent.parent / "tests/support"))
+
+from backends import backend_of, watched
+from fake_gpu import fake_gpu
+
 from spanmill.reader import Reader
-from spanmill.reader.graphs import Bucketed
-from spanmill.reader.lanes import StreamLane
 
 SHAPES = {"default": (6, 768), "bert-base": (12, 768), "bert-large": (24, 1024)}  # layers, width
 MLPERF_WINDOWS_PER_S = 7878  # BERT-large on one H100, Inference v3.1
+SETTINGS = {"device": "cuda", "always_answer": True}
 PEER_BATCH = 256
 NO_MORE_COMPILING_SECONDS = 240  # compiling takes a minute or more, and the whole run has eight
 
@@ -101,53 +105,42 @@ def best_seconds(run, repeats=2):
     return min(seconds)
 
 
-def open_reader(folder, device, **settings):
-    if device.type == "cuda":
-        return Reader(folder, device="cuda", always_answer=True, **settings).load()
-    # The rehearsal: the GPU's lane, buckets and half precision, on the CPU.
-    reader = Reader(folder, device="cpu", precision="fp16", always_answer=True, batch_tokens=1024)
-    reader.bundle.manifest.shortlist_depth = None
-    with mock.patch("spanmill.reader.worker.CpuLane", lambda *_, **__: StreamLane(device)):
-        path = reader.load().worker.engine.fast
-    object.__setattr__(path, "model", Bucketed(path.model, device, 1024, 384))
-    return reader
-
-
-def squeezed(reader, rows, device):
-    """Answers from a reader that runs out of memory on large batches, and how often it did."""
-    engine = reader.worker.engine
-    model, limit = engine.fast.model, engine.budget // 2
+def squeezed(folder, rows, device, limit):
+    """Answers from a reader that runs out of memory on batches over `limit`, and how often it did."""
 
     def greedy(windows):
-        if windows.fields.shape[1] > limit:
+        if windows.token_count > limit:
             if device.type == "cpu":
                 raise torch.OutOfMemoryError
             torch.empty(2 * torch.cuda.mem_get_info(device)[1], dtype=torch.uint8, device=device)
-        return model(windows)
 
-    object.__setattr__(engine.fast, "model", greedy)
-    return reader.answer(*rows)["answer"].to_pylist(), reader.stats.sums["out_of_memory"]
+    reader = watched(folder, greedy, **SETTINGS, batch_tokens=2 * limit)
+    return reader.answer(*rows)["answer"].to_pylist(), reader.stats.counts["out_of_memory"]
 
 
 @torch.inference_mode()
 def model_only(reader, rows, device):
-    engine, plan = reader.worker.engine, reader.worker._plan(list(zip(*rows, strict=True)))
+    backend, plan = (
+        backend_of(reader),
+        reader.source.loaded.plan(list(zip(*rows, strict=True)), reader.request),
+    )
     batches = [
         plan.pack(parts).windows.to(device)
-        for parts in plan.batches(plan.parts_of(plan.readable), engine.budget)
+        for parts in plan.batches(plan.parts_of(plan.readable), backend.budget.tokens)
     ]
-    seconds = best_seconds(lambda: [engine.fast.model(windows).values for windows in batches][-1].cpu())
+    seconds = best_seconds(lambda: [backend.forward(windows).values for windows in batches][-1].cpu())
     return sum(len(windows.lengths) for windows in batches) / seconds
 
 
-def measure(name, shape, count, device, compiled):
+def measure(folder, shape, count, device, compiled):
+    name = folder.name
+    folder.mkdir()
     rng = random.Random(0)
     words = sorted({"".join(rng.choices("etaoinshrdlu", k=rng.randint(2, 7))) for _ in range(20_000)})
     rows, checked = make_rows(rng, words, count), make_rows(rng, words, min(count, 500))
-    with tempfile.TemporaryDirectory() as folder:
-        module = make_model(Path(folder), words, *shape).to(device)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-        reader = open_reader(folder, device)
+    module = make_model(folder, words, *shape).to(device)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    reader = Reader(folder, **SETTINGS).load()
 
     def agreement(ours, theirs):
         return float(np.mean([a == b for a, b in zip(ours, theirs, strict=True)]))
@@ -157,9 +150,9 @@ def measure(name, shape, count, device, compiled):
         "model": name,
         "same_as_transformers_fp32": agreement(reader.answer(*checked)["answer"].to_pylist(), right),
     }
-    reader.stats.take()
+    result["fallbacks"] = reader.stats.take().fallbacks
     result["rows_per_s"] = count / best_seconds(lambda: reader.answer(*rows))
-    result |= reader.stats.facts | {"redone": reader.stats.sums["redone"] / reader.stats.sums["rows"]}
+    result |= reader.stats.facts | {"redone": reader.stats.counts["redone"] / reader.stats.counts["rows"]}
     result["stage_seconds"] = dict(reader.stats.seconds)
     result["model_only_windows_per_s"] = model_only(reader, rows, device)
     if name == "bert-large":
@@ -182,9 +175,10 @@ def measure(name, shape, count, device, compiled):
         result[f"transformers_{kind}_rows_per_s"] for kind in peers
     )
 
-    answers, result["out_of_memory_retries"] = squeezed(reader, checked, device)
-    result["same_after_out_of_memory"] = agreement(answers, right)
+    limit = max(512, backend_of(reader).budget.limit // 2)
     reader.close()
+    answers, result["out_of_memory_retries"] = squeezed(folder, checked, device, limit)
+    result["same_after_out_of_memory"] = agreement(answers, right)
     return result
 
 
@@ -197,12 +191,16 @@ def main():
     transformers.utils.logging.disable_progress_bar()
     torch.manual_seed(0)
     wrong = False
-    with tempfile.TemporaryDirectory() as cache:
+    with tempfile.TemporaryDirectory() as cache, fake_gpu() if device.type == "cpu" else nullcontext():
         os.environ["SPANMILL_CACHE"] = cache
         for name, shape in ({"tiny": (2, 64)} if arguments.quick else SHAPES).items():
             count = 40 if arguments.quick else 120_000 // shape[0]
             result = measure(
-                name, shape, count, device, time.monotonic() - started < NO_MORE_COMPILING_SECONDS
+                Path(cache, name),
+                shape,
+                count,
+                device,
+                time.monotonic() - started < NO_MORE_COMPILING_SECONDS,
             )
             print(json.dumps(result), flush=True)
             wrong |= min(result["same_as_transformers_fp32"], result["same_after_out_of_memory"]) < 0.97

@@ -41,7 +41,7 @@ def report(**figures):
 
 
 def tiny_model(folder):
-    sys.path.append(str(ROOT / "tests"))
+    sys.path.append(str(ROOT / "tests/support"))
     import tiny_models
 
     return tiny_models.save(Path(folder)), tiny_models.pairs

@@ -20,7 +20,7 @@ from harness import PEERS, SPANMILL, report, run, sample, timed
 
 from spanmill.configs import DEFAULT_MODEL
 from spanmill.reader import Reader
-from spanmill.reader.reader import usable_cores
+from spanmill.reader.local_model import usable_cores
 
 DATAFRAME = """
 import os, sys

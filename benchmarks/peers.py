@@ -102,6 +102,11 @@ def load(peer, model):
         import torch  # noqa: F401
 
         return lambda questions, contexts: questions
+    if peer == "spanmill":  # whichever one the import path holds
+        from spanmill.reader import Reader
+
+        reader = Reader(model, device="cpu", threads=1).load()
+        return lambda questions, contexts: reader.answer(questions, contexts)["answer"].to_pylist()
     if peer == "pipeline":
         from transformers import pipeline
 

@@ -1,17 +1,19 @@
 """`Reader` on one core beside a tuned peer, text in to answers out, in alternating rounds.
 
-python benchmarks/reader.py DATA.parquet [--model M] [--peer openvino|onnxruntime] [--shape ...]
+python benchmarks/reader.py DATA.parquet [--model M] [--peer openvino|onnxruntime|COMMIT] [--shape ...]
 """
 
 import json
 import os
 import random
 import subprocess
-from tempfile import NamedTemporaryFile
+import sys
+from contextlib import contextmanager
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 
 import click
 import numpy as np
-from harness import PEERS, report, run, sample, timed
+from harness import PEERS, ROOT, report, run, sample, timed
 
 from spanmill.configs import DEFAULT_MODEL
 from spanmill.reader import Reader
@@ -31,6 +33,23 @@ def reshape(rows, shape):
     return rows
 
 
+@contextmanager
+def serving(peer, model):
+    """The peer, in a process of its own. A commit of spanmill is a peer too, to check a change against."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with TemporaryDirectory() as folder:
+        if peer in ("openvino", "onnxruntime"):
+            run(*PEERS, "export", model)
+            command, environment = [*PEERS, "serve", peer, model], os.environ
+        else:
+            run("git", "-C", ROOT, "archive", "--prefix=spanmill/", "-o", f"{folder}/old.tar", peer)
+            run("tar", "-C", folder, "-xf", f"{folder}/old.tar")
+            command = [sys.executable, PEERS[-1], "serve", "spanmill", model]
+            environment = os.environ | {"PYTHONPATH": folder}
+        with subprocess.Popen(command, env=environment, **pipes) as server:
+            yield server
+
+
 @click.command()
 @click.argument("data")
 @click.option("--model", default=DEFAULT_MODEL)
@@ -40,14 +59,12 @@ def reshape(rows, shape):
 @click.option("--rounds", default=3)
 @click.option("--top-k", default=1)
 def main(data, model, peer, shape, count, rounds, top_k):
-    run(*PEERS, "export", model)
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     reader = Reader(model, device="cpu", threads=1, top_k=top_k).load()
     count, rounds = (1, count) if shape == "one-row" else (count, rounds)
     rows = reshape(sample([data], count * (rounds + 1)), shape)
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     ours, theirs, same = [], [], []
-    with subprocess.Popen([*PEERS, "serve", peer, model], **pipes) as server, NamedTemporaryFile() as file:
+    with serving(peer, model) as server, NamedTemporaryFile() as file:
         # The first round, which is short, only warms up.
         for part in [
             rows[: min(count, 30)],
@@ -64,7 +81,7 @@ def main(data, model, peer, shape, count, rounds, top_k):
             )
             theirs.append(seconds)
             same += [a == b for a, b in zip(tables[0]["answer"].to_pylist(), answers, strict=True)]
-    ours, theirs, sums = np.array(ours[1:]), np.array(theirs[1:]), reader.stats.sums
+    ours, theirs, sums = np.array(ours[1:]), np.array(theirs[1:]), reader.stats.counts
     figures = {"rows_per_s": count / ours.mean(), "peer_rows_per_s": count / theirs.mean()}
     if shape == "one-row":
         figures = {

@@ -8,7 +8,7 @@ import json
 import random
 import subprocess
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -140,9 +140,8 @@ def skew(folder, data):
 def formats(folder, data):
     """Opening each format and reading it three times, as a run does. Compare with job.py on as many rows."""
     from spanmill.configs import Settings
-    from spanmill.jobs.session import spark_session
-    from spanmill.jobs.source import list_files, read_files
-    from spanmill.jobs.store import Store
+    from spanmill.jobs.inputs.source import list_files, read_files
+    from spanmill.jobs.runtime.session import job_session
 
     rows, settings = sample([data], 10_000)[["id", "question", "context"]], Settings()
     rows.to_parquet(folder / "in.parquet")
@@ -150,22 +149,19 @@ def formats(folder, data):
     rows.to_csv(folder / "in.csv", index=False)
     rows.to_csv(folder / "in.tsv", index=False, sep="\t")
 
-    def read(spark, kind):
-        with closing(Store(spark, folder / f"in.{kind}")) as store:
-            frame = (
-                spark.table("rows")
-                if kind == "table"
-                else read_files(spark, store, list_files(store), settings).frame
-            )
-            for _ in range(3):
-                frame.write.save(format="noop", mode="overwrite")
+    def read(session, kind):
+        store = session.store(folder / f"in.{kind}")
+        if kind == "table":
+            frame = session.table("rows")
+        else:
+            frame = read_files(session.spark, store, list_files(store), settings).frame
+        for _ in range(3):
+            frame.write.save(format="noop", mode="overwrite")
 
-    with spark_session(Settings(spark={"spark.sql.warehouse.dir": str(folder / "warehouse")})) as spark:
-        spark.read.parquet(str(folder / "in.parquet")).write.saveAsTable("rows")
-        report(
-            rows=len(rows),
-            **{kind: timed(read, spark, kind) for kind in ("parquet", "jsonl", "csv", "tsv", "table")},
-        )
+    with job_session(Settings(spark={"spark.sql.warehouse.dir": str(folder / "warehouse")})) as session:
+        session.spark.read.parquet(str(folder / "in.parquet")).write.saveAsTable("rows")
+        kinds = ("parquet", "jsonl", "csv", "tsv", "table")
+        report(rows=len(rows), **{kind: timed(read, session, kind) for kind in kinds})
 
 
 if __name__ == "__main__":

@@ -22,8 +22,8 @@ groups:
       - alert: SpanmillFellBack
         expr: spanmill_fallbacks > 0
         labels: {severity: warning}
-        annotations: {summary: "A worker gave up its GPU or a fast path; see stats/"}
+        annotations: {summary: "A worker gave up its GPU or a backend; see stats/"}
       - alert: SpanmillGpuHot
         expr: spanmill_gpu_temperature_celsius > 85
         labels: {severity: warning}
-        annotations: {summary: "A card ran above 85 °C"}
+        annotations: {summary: "A GPU ran above 85 °C"}

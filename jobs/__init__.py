@@ -4,18 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from spanmill.jobs.comparison import compare_outputs
-    from spanmill.jobs.evaluation import evaluate_output
-    from spanmill.jobs.markup import highlight
-    from spanmill.jobs.nightly import answer_files
-    from spanmill.jobs.reporting import write_report
-    from spanmill.jobs.streaming import stream_files
+    from spanmill.jobs.analysis.comparison import compare_outputs
+    from spanmill.jobs.analysis.evaluation import evaluate_output
+    from spanmill.jobs.analysis.markup import highlight
+    from spanmill.jobs.analysis.reporting import write_report
+    from spanmill.jobs.pipeline.nightly import answer_files
+    from spanmill.jobs.pipeline.streaming import stream_files
 
 __all__ = ["answer_files", "compare_outputs", "evaluate_output", "highlight", "stream_files", "write_report"]
 
-_MODULES = dict(
-    zip(__all__, ("nightly", "comparison", "evaluation", "markup", "streaming", "reporting"), strict=True)
-)
+_MODULES = {
+    "answer_files": "pipeline.nightly",
+    "stream_files": "pipeline.streaming",
+    "compare_outputs": "analysis.comparison",
+    "evaluate_output": "analysis.evaluation",
+    "highlight": "analysis.markup",
+    "write_report": "analysis.reporting",
+}
 
 
 def __getattr__(name: str) -> Any:

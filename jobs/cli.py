@@ -29,7 +29,9 @@ def _option(key: str) -> Callable[[_Command], _Command]:
             "--conf", key, multiple=True, metavar="KEY=VALUE", help="A Spark property; repeatable."
         )
     if field.annotation is bool:
-        return click.option(flag, key, is_flag=True, default=None, help=text)
+        # Both forms, so that a flag can turn off what the settings file turns on.
+        opposite = flag.replace("--no-", "--") if flag.startswith("--no-") else flag.replace("--", "--no-")
+        return click.option(f"{flag}/{opposite}", key, default=None, help=text)
     kinds = get_args(field.annotation) or (field.annotation,)
     metavar = "|".join(kinds) if get_origin(field.annotation) is Literal else "TEXT" if str in kinds else "N"
     return click.option(
@@ -70,9 +72,9 @@ def command() -> None:
 def answer(input: str, output: str, **flags: Any) -> None:
     """Answer every row of INPUT (files or a table) into OUTPUT. Run it again to resume or update."""
     given = _given(flags)
-    from spanmill.jobs.record import summary
+    from spanmill.jobs.outputs.record import RunRecord
 
-    click.echo(summary(jobs.answer_files(input, output, **given)))
+    click.echo(RunRecord(**jobs.answer_files(input, output, **given)).summary())
 
 
 @command.command()
@@ -97,7 +99,7 @@ _characters = click.option("--characters", is_flag=True, help="F1 over character
 @_settings(_SPARK_KEYS)
 def evaluate(output: str, gold_col: str, characters: bool, as_json: bool, **flags: Any) -> None:
     """Exact match and F1 of OUTPUT's answers, by SQuAD's rules."""
-    from spanmill.jobs.tables import evaluation_text
+    from spanmill.jobs.analysis.terminal import evaluation_text
 
     result = jobs.evaluate_output(output, gold_col, characters=characters, **_given(flags))
     click.echo(json.dumps(result, indent=2) if as_json else evaluation_text(result))
@@ -114,7 +116,7 @@ def compare(
     output_a: str, output_b: str, gold_col: str | None, characters: bool, as_json: bool, **flags: Any
 ) -> None:
     """Agreement, speed and accuracy of two outputs, on the pairs that they share."""
-    from spanmill.jobs.tables import comparison_text
+    from spanmill.jobs.analysis.terminal import comparison_text
 
     result = jobs.compare_outputs(output_a, output_b, gold_col, characters=characters, **_given(flags))
     click.echo(json.dumps(result, indent=2) if as_json else comparison_text(result))

@@ -1,4 +1,4 @@
-"""Turn a checkpoint into a bundle. This runs once per model, and is where transformers reads it."""
+"""Turn a checkpoint into a prepared model. This runs once per model, and is where transformers reads it."""
 
 import json
 from collections.abc import Iterator
@@ -11,19 +11,21 @@ import transformers
 from safetensors.torch import save_file
 from torch import Tensor
 
-from spanmill.configs import Settings, SpanmillError
+from spanmill.configs import RequestSettings, SpanmillError
 from spanmill.configs.errors import first_line
-from spanmill.reader.batch import Model, Windows
-from spanmill.reader.bundle import Manifest, Template
-from spanmill.reader.check import Reference
-from spanmill.reader.checkpoint import ONNX_FILES, Checkpoint
-from spanmill.reader.encoder import Encoder
-from spanmill.reader.families import describe
-from spanmill.reader.padded import onnx_model, transformers_model
-from spanmill.reader.plan import Plan
-from spanmill.reader.probes import PROBES
-from spanmill.reader.tokens import Tokeniser
-from spanmill.reader.torch_ops import RecordingOps
+from spanmill.reader.backends.padded import onnx_forward, transformers_forward
+from spanmill.reader.backends.torch_ops import RecordingOps
+from spanmill.reader.batch import Windows, forward_within
+from spanmill.reader.causes import describe
+from spanmill.reader.model.checkpoint import ONNX_FILES, Checkpoint
+from spanmill.reader.model.encoder import Encoder
+from spanmill.reader.model.families import encoder_config
+from spanmill.reader.model.prepared import Manifest
+from spanmill.reader.model.probes import PROBES
+from spanmill.reader.model.self_check import Reference
+from spanmill.reader.text.template import Template
+from spanmill.reader.text.tokens import Tokeniser
+from spanmill.reader.text.windows import WindowPlan
 
 _PROBE_WINDOW = 384
 
@@ -37,16 +39,21 @@ def prepare(checkpoint: Checkpoint, path: Path) -> None:
     except Exception as error:  # a broken checkpoint can raise anything
         raise SpanmillError(
             f"cannot load {checkpoint.name!r} as an extractive question-answering model "
-            f"({first_line(error)[:200]}): pass one that AutoModelForQuestionAnswering opens"
-        ) from None
+            f"({describe(error, verbose=False)}: {first_line(error)[:200]}): "
+            "pass one that AutoModelForQuestionAnswering opens"
+        ) from error
     partial = path.with_suffix(".partial")
+    partial.unlink(missing_ok=True)
+    partial.touch()
+    usual_mode = partial.stat().st_mode
     save_file(tensors, partial, {"manifest": manifest.model_dump_json()})
+    partial.chmod(usual_mode)  # safetensors makes it private, so an image's other users could not read it
     partial.replace(path)
 
 
 def _contents(checkpoint: Checkpoint) -> tuple[Manifest, dict[str, Tensor]]:
     folder = checkpoint.folder
-    files, weights, config, shape = {}, {}, {}, None
+    files, weights, config, ours = {}, {}, {}, None
     if checkpoint.onnx:
         files = {path.name: path.read_bytes() for path in folder.glob(ONNX_FILES)}
         operations = sum(map(len, files.values())) // 2
@@ -56,7 +63,7 @@ def _contents(checkpoint: Checkpoint) -> tuple[Manifest, dict[str, Tensor]]:
         module = _load_module(checkpoint)
         weights = module.state_dict()
         config = json.loads(module.config.to_json_string(use_diff=False))
-        shape = describe(module.config)
+        ours = encoder_config(module.config)
         operations = 2 * module.num_parameters(exclude_embeddings=True)
         limit = _position_limit(module)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
@@ -67,7 +74,7 @@ def _contents(checkpoint: Checkpoint) -> tuple[Manifest, dict[str, Tensor]]:
     files["tokenizer.json"] = _literal_tokenizer(tokenizer)
     manifest = Manifest(
         template=_template(tokenizer),
-        shape=shape,
+        encoder=ours,
         onnx=checkpoint.onnx,
         config=config,
         pad_id=tokenizer.pad_token_id or 0,
@@ -75,22 +82,20 @@ def _contents(checkpoint: Checkpoint) -> tuple[Manifest, dict[str, Tensor]]:
         operations=operations,
     )
     probes = _probe_windows(manifest, Tokeniser(files["tokenizer.json"], threads=1))
-    plain: Model = (
-        onnx_model(folder, manifest.pad_id, torch.device("cpu"), torch.get_num_threads())
+    plain = (
+        onnx_forward(folder, manifest.pad_id, torch.device("cpu"), torch.get_num_threads())
         if checkpoint.onnx
-        else transformers_model(module, manifest.pad_id)
+        else transformers_forward(module, manifest.pad_id)
     )
-    tensors = {
-        "probe/fields": probes.fields.contiguous(),
-        "probe/offsets": probes.offsets,
-        "probe/logits": torch.cat([plain(window).values for window in probes.split(1)]),
-    }
-    if not tensors["probe/logits"].isfinite().all():
+    # A window at a time, so that the reference owes nothing to padding.
+    reference = Reference(probes, forward_within(plain, probes, budget=1).values)
+    if not reference.logits.isfinite().all():
         raise SpanmillError(f"model {checkpoint.name!r} gives non-finite logits: its weights are broken")
-    if shape:
+    tensors = reference.to_store()
+    if manifest.encoder:
         recorder = RecordingOps()
-        encoder = Encoder(shape, weights, recorder)
-        manifest.shortlist_depth = Reference(probes, tensors["probe/logits"]).shortlist_depth(encoder)
+        encoder = Encoder(manifest.encoder, weights, recorder)
+        manifest.shortlist_depth = reference.shortlist_depth(encoder)
         encoder(probes)
         tensors |= {f"moments/{name}": moments for name, moments in recorder.moments.items()}
     for name, content in files.items():
@@ -139,28 +144,28 @@ def _literal_tokenizer(tokenizer: Any) -> bytes:
 def _template(tokenizer: Any) -> Template:
     """Read the layout off an encoded pair, so that no family needs a rule of its own."""
     pair = tokenizer("a", "b", return_token_type_ids=True, padding=False, truncation=False)
-    ids, segments = pair["input_ids"], pair["token_type_ids"]
+    ids, types = pair["input_ids"], pair["token_type_ids"]
     text = [at for at, special in enumerate(pair.encodings[0].special_tokens_mask) if not special]
     first = text[: len(tokenizer("a", add_special_tokens=False)["input_ids"])]
     second = text[len(first) :]
     cuts = slice(first[0]), slice(first[-1] + 1, second[0]), slice(second[-1] + 1, None)
-    null = ids.index(tokenizer.cls_token_id) if tokenizer.cls_token_id in ids else 0
+    no_answer = ids.index(tokenizer.cls_token_id) if tokenizer.cls_token_id in ids else 0
     context_first = tokenizer.padding_side == "left"  # as such models are fine-tuned
     question, context = (second, first) if context_first else (first, second)
     return Template(
         controls=(ids[cuts[0]], ids[cuts[1]], ids[cuts[2]]),
-        control_segments=(segments[cuts[0]], segments[cuts[1]], segments[cuts[2]]),
-        question_segment=segments[question[0]],
-        context_segment=segments[context[0]],
+        control_types=(types[cuts[0]], types[cuts[1]], types[cuts[2]]),
+        question_type=types[question[0]],
+        context_type=types[context[0]],
         context_first=context_first,
-        null_index=null - len(ids) if null > second[-1] else null,
+        no_answer_index=no_answer - len(ids) if no_answer > second[-1] else no_answer,
     )
 
 
 def _probe_windows(manifest: Manifest, tokeniser: Tokeniser) -> Windows:
     window = min(_PROBE_WINDOW, manifest.max_window or _PROBE_WINDOW)
-    settings = Settings(window=window, overlap=0, max_question_tokens=window // 4, max_windows=1)
-    plan = Plan(PROBES, tokeniser, manifest.template, settings)
+    request = RequestSettings(window=window, overlap=0, max_question_tokens=window // 4, max_windows=1)
+    plan = WindowPlan(PROBES, tokeniser, manifest.template, request)
     return plan.pack(plan.parts_of(plan.readable)).windows
 
 

@@ -1,4 +1,4 @@
-"""The public face of the reader. It imports torch only once there is a row to answer."""
+"""The public face of the reader: any rows in, and a row of results for each of them out."""
 
 import os
 import threading
@@ -7,81 +7,84 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
-from spanmill.configs import DEFAULT_MODEL, Settings, SpanmillError, load_settings
-from spanmill.reader.bundle import Bundle, open_bundle
+from spanmill.configs import ModelSettings, RequestSettings, SpanmillError, load_settings
+from spanmill.configs.loading import override_request
+from spanmill.reader.local_model import LocalModel
+from spanmill.reader.model_cache import open_model
+from spanmill.reader.pair_reader import PairReader
 from spanmill.reader.rows import sort_rows
-from spanmill.reader.schema import SCHEMA, invalid_table
+from spanmill.reader.schema import SCHEMA, invalid_table, with_details
 from spanmill.reader.stats import Stats
 
 if TYPE_CHECKING:
-    from spanmill.reader.worker import Worker
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    from spanmill.reader.backends.backend import Backend
 
 
 class Reader:
     """Answers questions about contexts. Keywords are settings, such as `top_k` or `precision`.
 
-    The model is pinned and checked at once, and loaded on first use.
+    The model is pinned and checked at once, and loaded on first use. A `backend`, as tests and benchmarks
+    give one, computes the logits in place of the one that would be selected.
     """
 
-    def __init__(self, model: str | os.PathLike[str] = DEFAULT_MODEL, **settings: Any) -> None:
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | None = None,
+        *,
+        backend: "Backend | None" = None,
+        **settings: Any,
+    ) -> None:
         resolved = load_settings(model=model, **settings)
         if resolved.questions or resolved.models:
             raise SpanmillError("a Reader has one model, and takes its questions in answer()")
-        self._start(open_bundle(resolved.model, resolved), resolved, None)
+        prepared = open_model(resolved.model)
+        prepared.check_window(resolved.window)
+        source = LocalModel(prepared, ModelSettings.of(resolved), backend=backend)
+        self._start(source, RequestSettings.of(resolved))
 
     @classmethod
-    def from_bundle(cls, bundle: Bundle, settings: Settings, card: int | None = None) -> Self:
+    def over(cls, source: PairReader, request: RequestSettings | None = None) -> Self:
+        """A reader whose valid, distinct pairs are answered by `source`."""
         reader = cls.__new__(cls)
-        reader._start(bundle, settings, card)
+        reader._start(source, request or RequestSettings())
         return reader
 
-    def _start(self, bundle: Bundle, settings: Settings, card: int | None) -> None:
-        self.bundle, self.settings, self.stats = bundle, settings, Stats()
-        self._card = card
-        self._worker: Worker | None = None
-        self._lock = threading.RLock()
+    def _start(self, source: PairReader, request: RequestSettings) -> None:
+        self.source, self.request = source, request
+        self._lock = threading.Lock()
 
     @property
-    def worker(self) -> "Worker":
-        with self._lock:
-            if self._worker is None:
-                with self.stats.timing("load"):
-                    from spanmill.reader.worker import Worker
-                threads = self.settings.threads or usable_cores()
-                self._worker = Worker(self.bundle, self.settings, self._card, threads, self.stats)
-            return self._worker
+    def stats(self) -> Stats:
+        return self.source.stats
 
     def load(self) -> Self:
         """Load and warm up now, so that no later call waits for it."""
-        engine = self.worker.engine
-        if engine.fast.precision != "fp32":
-            engine.finer(engine.fast)
+        with self._lock:
+            self.source.load()
         return self
 
     def close(self) -> None:
         """Free the model's memory. The next call loads it again."""
         with self._lock:
-            if self._worker is not None:
-                from spanmill.reader.engine import release_memory
+            self.source.close()
 
-                self._worker = None
-                release_memory()
+    def answer(self, questions: Iterable[Any], contexts: Iterable[Any], **request: Any) -> pa.Table:
+        """A row per pair, in order. A bad row gets a status and a note, and never raises.
 
-    def answer(self, questions: Iterable[Any], contexts: Iterable[Any]) -> pa.Table:
-        """A row per pair, in order. A bad row gets a status and a note, and never raises."""
-        return self.answer_in_detail(questions, contexts).select(SCHEMA.names)
+        Keywords are request settings, such as `top_k` or `no_answer_margin`, for this call alone.
+        """
+        table = self.answer_in_detail(questions, contexts, override_request(self.request, request))
+        return table.select(SCHEMA.names)
 
-    def answer_in_detail(self, questions: Iterable[Any], contexts: Iterable[Any]) -> pa.Table:
-        rows = sort_rows(questions, contexts, self.settings.max_context_chars)
+    def answer_in_detail(
+        self, questions: Iterable[Any], contexts: Iterable[Any], request: RequestSettings
+    ) -> pa.Table:
+        rows = sort_rows(questions, contexts, request.max_context_chars)
         with self._lock:
-            tables = list(self.worker.answer(rows.chunks)) if rows.chunks else []
+            tables = [with_details(self.source.answer(rows.pairs, request))] if rows.pairs else []
             if rows.notes or not tables:
-                tables.insert(0, invalid_table(rows.notes, self.bundle.label))
+                tables.insert(0, invalid_table(rows.notes, self.source.label))
             table = pa.concat_tables(tables).take(rows.order)
-            self.stats.sums.update(table["status"].to_pylist(), rows=len(table))
+            self.stats.counts.update(table["status"].to_pylist(), rows=len(table))
             self.stats.count_latencies(table["latency_ms"].drop_null().to_numpy())
         return table

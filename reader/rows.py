@@ -1,4 +1,4 @@
-"""Sort a caller's rows into invalid ones and chunks of distinct pairs."""
+"""Sort a caller's rows into invalid ones and distinct pairs."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,15 +10,11 @@ from numpy.typing import NDArray
 
 from spanmill.configs import SpanmillError
 
-# A chunk is tokenised at once. These bound its memory, and give a GPU's host something to overlap.
-_CHUNK_ROWS = 2048
-_CHUNK_CHARS = 2_000_000
-
 
 @dataclass(frozen=True)
 class Rows:
     notes: list[str]  # the distinct reasons for which rows are invalid
-    chunks: list[list[tuple[str, str]]]  # distinct pairs, with each context's together
+    pairs: list[tuple[str, str]]  # distinct pairs, with each context's together
     order: NDArray[np.int64]  # each row's place among the notes and then the pairs
 
 
@@ -32,7 +28,7 @@ def _as_list(values: Iterable[Any], name: str) -> list[Any]:
     return values.to_pylist() if isinstance(values, pa.Array | pa.ChunkedArray) else list(values)
 
 
-def _clean(value: Any, name: str, limit: int) -> str:
+def _checked(value: Any, name: str, limit: int) -> str:
     too_long = f"{name} is longer than max_context_chars ({limit:,})"
     try:
         if isinstance(value, bytes | bytearray):
@@ -63,23 +59,19 @@ def sort_rows(questions: Iterable[Any], contexts: Iterable[Any], limit: int) -> 
     valid: dict[str, dict[str, list[int]]] = {}  # context, question, rows
     for row, (question, context) in enumerate(zip(questions, contexts, strict=True)):
         try:
-            question, context = _clean(question, "question", limit).strip(), _clean(context, "context", limit)
+            question, context = (
+                _checked(question, "question", limit).strip(),
+                _checked(context, "context", limit),
+            )
             valid.setdefault(context, {}).setdefault(question, []).append(row)
         except _InvalidError as error:
             invalid.setdefault(str(error), []).append(row)
 
     groups = list(invalid.values())
-    chunks: list[list[tuple[str, str]]] = []
-    size = 0
-    for context, asked in valid.items():
-        if not chunks or len(chunks[-1]) >= _CHUNK_ROWS or size + len(context) > _CHUNK_CHARS:
-            chunks.append([])
-            size = 0
-        chunks[-1] += [(question, context) for question in asked]
-        groups += asked.values()
-        size += len(context)
+    groups += [rows for asked in valid.values() for rows in asked.values()]
+    pairs = [(question, context) for context, asked in valid.items() for question in asked]
     order = np.empty(len(questions), np.int64)
     order[[row for rows in groups for row in rows]] = np.repeat(
         np.arange(len(groups)), [len(g) for g in groups]
     )
-    return Rows(list(invalid), chunks, order)
+    return Rows(list(invalid), pairs, order)

@@ -29,3 +29,10 @@ DETAILED_SCHEMA = pa.schema([*SCHEMA, ("best", pa.string()), ("gap", pa.float64(
 def invalid_table(notes: Sequence[str], model: str) -> pa.Table:
     rows = [{"status": INVALID, "candidates": [], "note": note, "model": model} for note in notes]
     return pa.Table.from_pylist(rows, DETAILED_SCHEMA)
+
+
+def with_details(table: pa.Table) -> pa.Table:
+    """A reader without logits has no details, so they are null."""
+    if table.schema == DETAILED_SCHEMA:
+        return table
+    return pa.concat_tables([DETAILED_SCHEMA.empty_table(), table.cast(SCHEMA)], promote_options="default")

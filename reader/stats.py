@@ -1,5 +1,6 @@
 """What a reader did, in a form that adds up across batches, tasks and workers."""
 
+import logging
 import math
 import time
 from collections import Counter
@@ -16,10 +17,12 @@ STAGES = ("load", "warmup", "tokenise", "forward", "decode")
 _BIN_WIDTH = math.log(1.005)  # percentiles are good to a quarter of a per cent
 _COARSE = 10
 
+log = logging.getLogger("spanmill")
+
 
 @dataclass
 class Stats:
-    sums: Counter[str] = field(default_factory=Counter)  # rows, windows, tokens, each status, and so on
+    counts: Counter[str] = field(default_factory=Counter)  # rows, windows, tokens, each status, and so on
     seconds: dict[str, float] = field(default_factory=lambda: dict.fromkeys(STAGES, 0.0))
     latencies: Counter[int] = field(default_factory=Counter)  # rows per logarithmic bin
     peaks: dict[str, float] = field(default_factory=dict)
@@ -35,14 +38,15 @@ class Stats:
             self.seconds[stage] += time.perf_counter() - started
 
     def fall_back(self, reason: str) -> None:
-        self.sums["fallbacks"] += 1
+        log.warning("fell back: %s", reason)
+        self.counts["fallbacks"] += 1
         self.fallbacks.append(reason)
 
-    def note_card(self, readings: dict[str, Any]) -> None:
+    def note_gpu(self, readings: dict[str, Any]) -> None:
         """Utilisation is averaged over the readings; memory and temperature keep their peaks."""
         self.facts["gpu_name"] = readings.pop("gpu_name")
         if "gpu_utilisation" in readings:
-            self.sums.update(gpu_readings=1, gpu_percent=readings.pop("gpu_utilisation"))
+            self.counts.update(gpu_readings=1, gpu_percent=readings.pop("gpu_utilisation"))
         self += Stats(peaks=readings)
 
     def take(self) -> "Stats":
@@ -72,7 +76,7 @@ class Stats:
         return [(round(math.exp(at * _BIN_WIDTH), 3), rows) for at, rows in sorted(coarse.items())]
 
     def __iadd__(self, other: "Stats") -> Self:
-        self.sums.update(other.sums)
+        self.counts.update(other.counts)
         self.latencies.update(other.latencies)
         for stage, seconds in other.seconds.items():
             self.seconds[stage] += seconds

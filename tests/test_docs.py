@@ -1,6 +1,8 @@
 import re
 import tomllib
 
+import nbclient
+import nbformat
 import pytest
 from tables import ROOT
 
@@ -27,3 +29,11 @@ def test_the_python_page_runs(spark, tmp_path):
     code = re.sub(r'"(data|out)/', rf'"{tmp_path}/\1/', "".join(blocks(ROOT / "docs/python.md", "python")))
     exec(code, {})
     assert (tmp_path / "out/a/report.html").exists()
+
+
+def test_the_notebook_runs():
+    notebook = nbformat.read(ROOT / "docs/tour.ipynb", 4)
+    nbclient.NotebookClient(notebook, resources={"metadata": {"path": ROOT / "docs"}}).execute()
+    shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any("image/png" in data for data in shown)
+    assert any("<mark>Oriel Thrane</mark>" in data.get("text/html", "") for data in shown)

@@ -6,8 +6,8 @@ from pyspark.sql import DataFrame
 
 from spanmill.configs import load_settings
 from spanmill.udfs.layout import RESULT, mark_rows, to_output, to_pairs, udf_arguments
-from spanmill.udfs.shipping import is_connect
-from spanmill.udfs.udf import build_udf, open_bundles
+from spanmill.udfs.sessions import is_connect
+from spanmill.udfs.udf import build_udf, open_models
 
 _TASKS_PER_SLOT = 2
 
@@ -20,9 +20,9 @@ def answer_questions(
     Rows are first spread over every core, which changes their order. `partitions` sets the number of
     tasks, and 0 keeps the partitions and the order as they are.
     """
-    resolved = load_settings(**settings | ({} if model is None else {"model": model}))
+    resolved = load_settings(model=model, **settings)
     rows = mark_rows(df, resolved)
-    udf = build_udf(df.sparkSession, open_bundles(resolved), resolved)
+    udf = build_udf(df.sparkSession, open_models(resolved), resolved)
     if partitions != 0:
         rows = rows.repartition(partitions or _partitions(df))
     return to_output(

@@ -5,7 +5,7 @@ from itertools import accumulate
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 
-from spanmill.configs import Settings, SpanmillError
+from spanmill.configs import JobSettings, Settings, SpanmillError
 from spanmill.reader.schema import SCHEMA
 from spanmill.udfs.columns import column, find, find_text, fold
 
@@ -19,7 +19,7 @@ DETAILS = "details"
 _SPLIT_POINTS = 1_000_000
 
 
-def output_names(settings: Settings) -> list[str]:
+def output_names(settings: JobSettings) -> list[str]:
     if settings.wide:
         names = [*settings.questions, DETAILS]
     else:
@@ -27,7 +27,7 @@ def output_names(settings: Settings) -> list[str]:
     return [settings.prefix + name for name in names]
 
 
-def check_names(frame: DataFrame, settings: Settings) -> None:
+def check_names(frame: DataFrame, settings: JobSettings) -> None:
     taken = {fold(name) for name in frame.columns}
     ours = output_names(settings)
     for name in ours:
@@ -50,7 +50,7 @@ def mark_rows(frame: DataFrame, settings: Settings) -> DataFrame:
     return frame.select("*", *(value.alias(name) for name, value in added.items()))
 
 
-def to_pairs(marked: DataFrame, settings: Settings) -> DataFrame:
+def to_pairs(marked: DataFrame, settings: JobSettings) -> DataFrame:
     if not settings.questions:
         return marked
     asked = [
@@ -60,7 +60,7 @@ def to_pairs(marked: DataFrame, settings: Settings) -> DataFrame:
     return marked.select("*", sql.inline(sql.array(*asked)))
 
 
-def to_output(answered: DataFrame, settings: Settings) -> DataFrame:
+def to_output(answered: DataFrame, settings: JobSettings) -> DataFrame:
     """From pairs with a RESULT column to the users' columns and ours."""
     internal = [name for name in answered.columns if name.startswith(INTERNAL)]
     fields = {name: sql.col(RESULT)[name] for name in SCHEMA.names}

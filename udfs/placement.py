@@ -10,22 +10,22 @@ from tempfile import gettempdir
 
 from filelock import FileLock, Timeout
 
-MISSING = -1  # a card that was assigned but cannot be seen
+MISSING = -1  # a GPU that was assigned but cannot be seen
 
 
-def card_of_address(address: str, visible: str | None, uuids: Sequence[str] = ()) -> int:
-    """torch's index for the card that Spark assigned, given CUDA_VISIBLE_DEVICES."""
+def gpu_of_address(address: str, visible: str | None, uuids: Sequence[str] = ()) -> int:
+    """torch's index for the GPU that Spark assigned, given CUDA_VISIBLE_DEVICES."""
     listed = (
         list(uuids) if visible is None else [entry.strip() for entry in visible.split(",") if entry.strip()]
     )
     if address in listed:
         return listed.index(address)
-    # Otherwise the address already counts within the visible cards.
+    # Otherwise the address already counts within the visible GPUs.
     return int(address) if address.isdigit() and (visible is None or int(address) < len(listed)) else MISSING
 
 
-def machine_cards() -> list[str]:
-    """The UUIDs of this machine's cards, found without starting CUDA."""
+def machine_gpus() -> list[str]:
+    """The UUIDs of this machine's GPUs, found without starting CUDA."""
     import pynvml
 
     with suppress(pynvml.NVMLError):
@@ -35,36 +35,36 @@ def machine_cards() -> list[str]:
     return []
 
 
-def visible_card_count() -> int:
-    present, visible = len(machine_cards()), os.environ.get("CUDA_VISIBLE_DEVICES")
+def visible_gpu_count() -> int:
+    present, visible = len(machine_gpus()), os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is None:
         return present
     return min(present, sum(entry.strip() not in ("", "-1") for entry in visible.split(",")))
 
 
-def take_slot(cards: int, folder: Path) -> tuple[int, FileLock]:
-    """The card that the fewest live workers hold, and a lock that ends with this process."""
+def take_slot(gpus: int, folder: Path) -> tuple[int, FileLock]:
+    """The GPU that the fewest live workers hold, and a lock that ends with this process."""
     for slot in count():
         lock = FileLock(folder / f"spanmill-{os.getuid()}-gpu-{slot}.lock", thread_local=False)
         with suppress(Timeout):
             lock.acquire(blocking=False)
             break
-    return slot % cards, lock
+    return slot % gpus, lock
 
 
 @cache
 def _own_slot() -> tuple[int, FileLock] | None:
-    cards = visible_card_count()
-    return take_slot(cards, Path(gettempdir())) if cards > 1 else None
+    gpus = visible_gpu_count()
+    return take_slot(gpus, Path(gettempdir())) if gpus > 1 else None
 
 
-def card_for_task(addresses: Sequence[str]) -> int | None:
-    """None leaves the choice to the reader, which takes the only card if there is one."""
+def gpu_for_task(addresses: Sequence[str]) -> int | None:
+    """None leaves the choice to the reader, which takes the only GPU if there is one."""
     if not addresses:
         slot = _own_slot()
         return slot[0] if slot else None
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     if visible is None:
-        # Discovery scripts count as nvidia-smi does, while CUDA puts the fastest card first.
+        # Discovery scripts count as nvidia-smi does, while CUDA puts the fastest GPU first.
         os.environ.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")
-    return card_of_address(addresses[0], visible, () if addresses[0].isdigit() else machine_cards())
+    return gpu_of_address(addresses[0], visible, () if addresses[0].isdigit() else machine_gpus())

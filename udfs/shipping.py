@@ -9,35 +9,28 @@ from pyspark import SparkFiles
 from pyspark.sql import SparkSession
 
 from spanmill.configs import SpanmillError
-from spanmill.reader.bundle import Bundle
+from spanmill.reader.model.prepared import PreparedModel
+from spanmill.udfs.sessions import is_connect, is_local
 
 _shipped: WeakKeyDictionary[Any, set[Path]] = WeakKeyDictionary()
 
 
-def is_connect(spark: SparkSession) -> bool:
-    return ".connect." in type(spark).__module__
-
-
-def is_local(master: str | None) -> bool:
-    return (master or "").partition("[")[0] == "local"
-
-
-def ship(spark: SparkSession, bundle: Bundle) -> None:
+def ship(spark: SparkSession, model: PreparedModel) -> None:
     sent = _shipped.setdefault(spark if is_connect(spark) else spark.sparkContext, set())
-    if bundle.path in sent:
+    if model.path in sent:
         return
     if is_connect(spark):
-        spark.addArtifacts(str(bundle.path), file=True)
+        spark.addArtifacts(str(model.path), file=True)
     elif not is_local(spark.sparkContext.master):  # local workers read the driver's copy
-        spark.sparkContext.addFile(bundle.path.absolute().as_uri())
-    sent.add(bundle.path)
+        spark.sparkContext.addFile(model.path.absolute().as_uri())
+    sent.add(model.path)
 
 
-def locate(bundle: Bundle) -> Bundle:
-    """On an executor, the bundle as it can be opened there."""
-    for path in (Path(SparkFiles.get(bundle.path.name)), bundle.path):
+def locate(model: PreparedModel) -> PreparedModel:
+    """On an executor, the model as it can be opened there."""
+    for path in (Path(SparkFiles.get(model.path.name)), model.path):
         if path.exists():
-            return replace(bundle, path=path)
+            return replace(model, path=path)
     raise SpanmillError(
-        f"{bundle.name} was not shipped to this executor: start Spark before calling answer_udf"
+        f"{model.name} was not shipped to this executor: start Spark before calling answer_udf"
     )

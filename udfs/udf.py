@@ -13,13 +13,14 @@ from pyspark.sql.functions import col
 from pyspark.sql.pandas.functions import pandas_udf
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from spanmill.configs import Settings, SpanmillError, load_settings
-from spanmill.configs.settings import READER_KEYS
-from spanmill.reader.bundle import Bundle, open_bundle
+from spanmill.configs import ModelSettings, RequestSettings, Settings, SpanmillError, load_settings
+from spanmill.reader.model.prepared import PreparedModel
+from spanmill.reader.model_cache import open_model
 from spanmill.reader.schema import DETAILED_SCHEMA, SCHEMA
-from spanmill.udfs.cache import readers_for_task
+from spanmill.udfs.sessions import current_session
 from spanmill.udfs.shipping import ship
-from spanmill.udfs.tally import Tally, collect
+from spanmill.udfs.worker_models import readers_for_task
+from spanmill.udfs.worker_stats import WorkerStats, collect
 
 if TYPE_CHECKING:
     from pyspark.sql._typing import UserDefinedFunctionLike
@@ -30,12 +31,12 @@ def answer_udf(model: Any = None, **settings: Any) -> "UserDefinedFunctionLike":
 
     Keywords are settings. The model is pinned now, and each worker loads it once, when first needed.
     """
-    resolved = load_settings(**settings | ({} if model is None else {"model": model}))
+    resolved = load_settings(model=model, **settings)
     if resolved.models or resolved.questions:
         raise SpanmillError(
             "answer_udf takes one model and a question column: for more, use answer_questions"
         )
-    udf = build_udf(SparkSession.getActiveSession(), open_bundles(resolved), resolved)
+    udf = build_udf(current_session(), open_models(resolved), resolved)
 
     @wraps(udf)  # which carries over what registering it for SQL reads
     def on_bytes(question: Column | str, context: Column | str) -> Column:
@@ -47,34 +48,41 @@ def answer_udf(model: Any = None, **settings: Any) -> "UserDefinedFunctionLike":
     return cast("UserDefinedFunctionLike", on_bytes)
 
 
-def open_bundles(settings: Settings) -> list[Bundle]:
-    return [open_bundle(arm.model, settings) for arm in settings.arms]
+def open_models(settings: Settings) -> list[PreparedModel]:
+    models = [open_model(arm.model) for arm in settings.arms]
+    for model in models:
+        model.check_window(settings.window)
+    return models
 
 
 def build_udf(
     spark: SparkSession | None,
-    bundles: Sequence[Bundle],
+    models: Sequence[PreparedModel],
     settings: Settings,
-    tally: "Accumulator[Tally] | None" = None,
+    workers: "Accumulator[WorkerStats] | None" = None,
 ) -> "UserDefinedFunctionLike":
-    """With several bundles, a third column picks one for each row.
+    """With several models, a third column picks one for each row.
 
-    With a tally it is a job's UDF: it reports stats, gives more fields, and has its workers to itself.
+    With an accumulator, it is a job's UDF: it reports stats, gives more fields, and keeps no spare model.
     """
-    for bundle in bundles if spark else ():
-        ship(spark, bundle)  # type: ignore[arg-type]
-    schema = SCHEMA if tally is None else DETAILED_SCHEMA
-    settings = Settings(**settings.model_dump(include=READER_KEYS))
+    if spark:
+        for model in models:
+            ship(spark, model)
+    schema = SCHEMA if workers is None else DETAILED_SCHEMA
+    model_settings, request = ModelSettings.of(settings), RequestSettings.of(settings)
 
     def answer(batches: Iterator[tuple[pd.Series, ...]]) -> Iterator[pd.DataFrame]:
-        readers = readers_for_task(bundles, settings, spare=1 if tally is None else 0)
+        readers = readers_for_task(models, model_settings, spare=1 if workers is None else 0)
+        for reader in readers:
+            reader.stats.take()  # what it did for other queries is not this job's work
         for questions, contexts, *choice in batches:
             arms = choice[0].to_numpy() if choice else np.zeros(len(questions), int)
             tables = []
             for arm in np.unique(arms) if len(arms) else [0]:
-                tables.append(readers[arm].answer_in_detail(questions[arms == arm], contexts[arms == arm]))
-                if tally is not None:
-                    tally.add(collect(readers[arm]))
+                rows = arms == arm
+                tables.append(readers[arm].answer_in_detail(questions[rows], contexts[rows], request))
+                if workers is not None:
+                    workers.add(collect(readers[arm]))
             table = pa.concat_tables(tables).take(arms.argsort(kind="stable").argsort())
             yield table.select(schema.names).to_pandas()
 

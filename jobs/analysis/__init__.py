@@ -1,0 +1,1 @@
+"""Commands that read a finished OUTPUT: evaluate, compare and report."""

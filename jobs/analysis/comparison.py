@@ -1,0 +1,112 @@
+"""`spanmill compare`: two outputs, joined by the content of their pairs."""
+
+import math
+from typing import Any
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as sql
+
+from spanmill.configs import load_settings
+from spanmill.jobs.analysis.grading import earned, gold_answers, grades
+from spanmill.jobs.analysis.published import Figures, Published, published
+from spanmill.jobs.outputs.record import RunRecord
+from spanmill.jobs.pipeline.result_cache import DOCUMENT, KEY, document_key, question_key
+from spanmill.jobs.runtime.session import job_session
+from spanmill.jobs.runtime.store import Location
+from spanmill.udfs.layout import CONTEXT, QUESTION, RESULT
+
+_SHOWN = 10  # disagreements
+_EXCERPT = 200  # characters
+_Z_95 = 1.96
+
+
+def compare_outputs(
+    output_a: Location,
+    output_b: Location,
+    gold_col: str | None = None,
+    characters: bool = False,
+    **settings: Any,
+) -> Figures:
+    """Agreement, speed and, given a gold column of A, the F1 of B less that of A with its 95% interval."""
+    with job_session(load_settings(**settings)) as session:
+        first = published(session, output_a)
+        second = published(session, output_b)
+        texts = [_excerpt(QUESTION).alias("question"), _excerpt(CONTEXT).alias("context")]
+        texts += [gold_answers(first, gold_col).alias("gold")] if gold_col else []
+        joined = _side(first, "a", texts).join(_side(second, "b", []), KEY, "full").persist()
+        try:
+            result = _agreement(joined) | {"a": _speed(first.record), "b": _speed(second.record)}
+            shared = joined.where("a is not null and b is not null")
+            result["disagreements"] = _disagreements(shared)
+            if gold_col and result["shared"]:
+                result["f1"] = _f1_difference(shared, characters)
+        finally:
+            joined.unpersist()
+    return result
+
+
+def _excerpt(name: str) -> Column:
+    return sql.substring(sql.col(name).cast("string"), 1, _EXCERPT)
+
+
+def _side(source: Published, name: str, more: list[Column]) -> DataFrame:
+    result = sql.struct(*(f"{RESULT}.{field}" for field in ("status", "answer", "score")))
+    keyed = source.pairs().select(document_key(sql.lit("")), question_key(), result.alias(name), *more)
+    return keyed.dropDuplicates(KEY)
+
+
+def _same() -> Column:
+    return (sql.col("a.status") == sql.col("b.status")) & sql.col("a.answer").eqNullSafe(sql.col("b.answer"))
+
+
+def _agreement(joined: DataFrame) -> Figures:
+    a, b = sql.col("a"), sql.col("b")
+    conditions = {
+        "shared": a.isNotNull() & b.isNotNull(),
+        "only_a": b.isNull(),
+        "only_b": a.isNull(),
+        "same": _same(),
+        "same_status": a["status"] == b["status"],
+    }
+    counts = (
+        joined.agg(*(sql.count_if(test).alias(name) for name, test in conditions.items()))
+        .collect()[0]
+        .asDict()
+    )
+    for name, count in (("agreement", counts.pop("same")), ("status_agreement", counts.pop("same_status"))):
+        counts[name] = 100 * count / counts["shared"] if counts["shared"] else None
+    return counts
+
+
+def _speed(record: RunRecord) -> Figures:
+    figures = ("rows", "inferred", "seconds", "rows_per_second", "inferred_per_second", "latency_ms")
+    return {"models": list(record.models)} | {name: getattr(record, name) for name in figures}
+
+
+def _disagreements(shared: DataFrame) -> list[Figures]:
+    """Those where both sides are surest: one of them is confidently wrong."""
+    confidence = sql.least(*(sql.coalesce(f"{side}.score", sql.lit(0.0)) for side in "ab"))
+    rows = shared.where(~_same()).orderBy(confidence.desc(), *KEY).drop(*KEY).take(_SHOWN)
+    return [row.asDict(recursive=True) for row in rows]
+
+
+def _f1_difference(shared: DataFrame, characters: bool) -> Figures:
+    graded = shared.select(
+        DOCUMENT,
+        "a",
+        "b",
+        *(grades(sql.col(f"{s}.answer"), sql.col("gold"), characters).alias(f"graded_{s}") for s in "ab"),
+    )
+    # Questions on one context go wrong together, so contexts are the independent units.
+    contexts = graded.groupBy(DOCUMENT).agg(
+        sql.count("*").cast("double").alias("n"),
+        *(sql.sum(100 * earned(sql.col(side), sql.col(f"graded_{side}"), "f1")).alias(side) for side in "ab"),
+    )
+    sums = ("1", "n", "a", "b", "(b - a) * (b - a)", "(b - a) * n", "n * n")
+    count, rows, a, b, dd, dn, nn = contexts.selectExpr(*(f"sum({term})" for term in sums)).collect()[0]
+    difference, interval = (b - a) / rows, None
+    if count > 1:
+        spread = max(0.0, dd - 2 * difference * dn + difference**2 * nn) * count / (count - 1)
+        half = _Z_95 * math.sqrt(spread) / rows
+        interval = [difference - half, difference + half]
+    return {"a": a / rows, "b": b / rows, "difference": difference, "interval_95": interval}

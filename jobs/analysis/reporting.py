@@ -1,0 +1,122 @@
+"""`spanmill report`: one HTML page about an OUTPUT."""
+
+import io
+from importlib.resources import files
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from jinja2 import Environment, StrictUndefined
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as sql
+
+from spanmill.configs import load_settings
+from spanmill.jobs.analysis import charts
+from spanmill.jobs.analysis.markup import REACH, highlight
+from spanmill.jobs.analysis.published import Figures, published
+from spanmill.jobs.outputs.folder import REPORT, STATS, Output
+from spanmill.jobs.outputs.record import RunRecord
+from spanmill.jobs.runtime.session import job_session
+from spanmill.jobs.runtime.store import Location
+from spanmill.reader.schema import ANSWERED, STATUSES
+from spanmill.udfs.layout import CONTEXT, QUESTION, RESULT
+
+_SAMPLES = 6
+_MOST_WORKERS = 2000  # keeps the page small
+_MOST_STATS_FILES = 200  # a stream's latest micro-batches
+_LONGEST_SHOWN = 300  # characters of a question or an answer
+
+
+def write_report(output: Location, **settings: Any) -> str:
+    """Write OUTPUT/report.html, and return its path."""
+    with job_session(load_settings(**settings)) as session:
+        source = published(session, output)
+        pairs, folder, record = source.pairs(), source.output, source.record
+        groups, workers, history = _groups(pairs), _workers(folder), folder.history() or [record]
+        models = sorted(groups["model"].unique())
+        figures = {
+            "Latency of the rows inferred": charts.latency(record, models),
+            "Time per stage": charts.stages(workers),
+            "Scores": charts.scores(groups, models),
+            "Work in each run": charts.work_trend(history),
+            "Throughput of each run": charts.speed_trend(history),
+        }
+        answered = pairs.where(sql.col(RESULT)["status"] == ANSWERED)
+        template = files("spanmill.jobs.analysis").joinpath("report.html").read_text("utf-8")
+        environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+        page = environment.from_string(template).render(
+            record=record.as_dict(),
+            failed_since=not history[-1].succeeded and history[-1].as_dict(),
+            statuses={status: int(groups["rows"][groups["status"] == status].sum()) for status in STATUSES},
+            models=[_model_row(model, index, groups, record) for index, model in enumerate(models)],
+            reasons=groups.groupby(["status", "reason"])["rows"]
+            .sum()
+            .nlargest(20)
+            .reset_index()
+            .to_dict("records"),
+            charts={title: image for title, image in figures.items() if image},
+            workers=workers.astype(object).where(workers.notna(), None).to_dict("records")[:_MOST_WORKERS],
+            samples={
+                "Sample answers": _samples(answered, sql.xxhash64(QUESTION, CONTEXT)),
+                "Least confident answers": _samples(answered, sql.col(RESULT)["score"]),
+            },
+        )
+        folder.write(folder.path(REPORT), page.encode())
+        return folder.path(REPORT).removeprefix("file:")
+
+
+def _groups(pairs: DataFrame) -> pd.DataFrame:
+    result = sql.col(RESULT)
+    score_bin = sql.least(sql.floor(result["score"] * charts.SCORE_BINS), sql.lit(charts.SCORE_BINS - 1))
+    groups = pairs.groupBy(
+        result["model"].alias("model"),
+        result["status"].alias("status"),
+        sql.substring_index(result["note"], ":", 1).alias("reason"),  # what follows differs from row to row
+        sql.when(result["status"] == ANSWERED, score_bin).alias("score_bin"),
+    ).agg(sql.count("*").alias("rows"), sql.sum(result["score"]).alias("scores"))
+    return pd.DataFrame(groups.collect(), columns=groups.columns).astype({"rows": int, "scores": float})
+
+
+def _model_row(model: str, index: int, groups: pd.DataFrame, record: RunRecord) -> Figures:
+    rows = groups[groups["model"] == model]
+    answered = rows[rows["status"] == ANSWERED]
+    return {
+        "label": model,
+        "colour": charts.COLOURS[index % len(charts.COLOURS)],
+        "statuses": [int(rows["rows"][rows["status"] == status].sum()) for status in STATUSES],
+        "score": answered["scores"].sum() / answered["rows"].sum() if len(answered) else None,
+        "latency": record.by_model[model].latency_ms if model in record.by_model else {},
+    }
+
+
+def _workers(output: Output) -> pd.DataFrame:
+    entries = output.store.children(output.path(STATS))[-_MOST_STATS_FILES:]
+    tables = [pq.read_table(io.BytesIO(output.store.read(entry.path))) for entry in entries]
+    return pd.DataFrame(pa.concat_tables(tables).to_pylist())
+
+
+def _samples(answered: DataFrame, order: Column) -> list[Figures]:
+    """Excerpts are cut in Spark, since a context can be a whole book."""
+    result = sql.col(RESULT)
+    origin = sql.greatest(result["start"] - REACH - 1, sql.lit(0))
+    length = sql.least(result["end"] - result["start"], sql.lit(_LONGEST_SHOWN))
+    rows = (
+        answered.select(
+            sql.substring(sql.col(QUESTION).cast("string"), 1, _LONGEST_SHOWN).alias("question"),
+            sql.col(CONTEXT).cast("string").substr(origin + 1, length + 2 * REACH + 2).alias("excerpt"),
+            (result["start"] - origin).alias("start"),
+            length.alias("length"),
+            result["score"].alias("score"),
+            result["model"].alias("model"),
+            sql.hash(result["answer"]).alias("answer"),
+            order.alias("order"),
+        )
+        .orderBy("order")
+        .take(20 * _SAMPLES)
+    )
+    distinct = {(row.question, row.answer): row for row in reversed(rows)}
+    return [
+        row.asDict() | {"html": highlight(row.excerpt, row.start, row.start + row.length)}
+        for row in sorted(distinct.values(), key=lambda row: row.order)[:_SAMPLES]
+    ]

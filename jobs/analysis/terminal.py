@@ -1,0 +1,65 @@
+"""Evaluations and comparisons as text for a terminal."""
+
+from typing import Any
+
+import pandas as pd
+
+from spanmill.jobs.analysis.published import Figures
+
+
+def _table(rows: dict[str, Any]) -> str:
+    return str(pd.DataFrame(rows).T.infer_objects().to_string(float_format="{:,.2f}".format, na_rep="-"))
+
+
+def _accuracy(result: Figures) -> str:
+    parts = {"all": result, "answerable": result["answerable"], "unanswerable": result["unanswerable"]}
+    rows = {
+        name: pd.Series({key: part[key] for key in ("rows", "exact_match", "f1")}, dtype=object)
+        for name, part in parts.items()
+        if part["rows"]
+    }
+    lines = [_table(rows) if rows else "no rows"]
+    if best := result["best_margin"]:
+        lines.append(f"best --no-answer-margin: {best['no_answer_margin']} (F1 {best['f1']:.2f})")
+    return "\n".join(lines)
+
+
+def evaluation_text(result: Figures) -> str:
+    sections = [_accuracy(result)]
+    if len(result["by_model"]) > 1:
+        sections += [f"{model}\n{_accuracy(figures)}" for model, figures in result["by_model"].items()]
+    if result["thresholds"]:
+        rows = {
+            f"score >= {row['score']}": {key: row[key] for key in ("coverage", "precision", "f1")}
+            for row in result["thresholds"]
+        }
+        sections.append(_table(rows))
+    return "\n\n".join(sections)
+
+
+def comparison_text(result: Figures) -> str:
+    lines = [f"{side.upper()}: {', '.join(result[side]['models'])}" for side in "ab"]
+    lines.append(
+        f"{result['shared']:,} pairs in both, {result['only_a']:,} only in A, {result['only_b']:,} only in B"
+    )
+    if result["shared"]:
+        lines.append(f"same answer {result['agreement']:.2f}%, same status {result['status_agreement']:.2f}%")
+    if f1 := result.get("f1"):
+        interval = " (95%: {:+.2f} to {:+.2f})".format(*f1["interval_95"]) if f1["interval_95"] else ""
+        lines.append(f"F1: A {f1['a']:.2f}, B {f1['b']:.2f}, difference {f1['difference']:+.2f}{interval}")
+    speeds = {
+        side.upper(): {
+            "rows/s": result[side]["rows_per_second"],
+            "inferred/s": result[side]["inferred_per_second"],
+        }
+        | {f"{rank} ms": value for rank, value in result[side]["latency_ms"].items()}
+        for side in "ab"
+    }
+    lines += ["", _table(speeds)]
+    for row in result["disagreements"]:
+        # repr() keeps a row's control characters away from the terminal.
+        lines += ["", repr(row["question"])]
+        for side in "ab":
+            status, answer, score = row[side].values()
+            lines.append(f"  {side.upper()}: {status if answer is None else repr(answer)} ({score or 0:.2f})")
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""The OUTPUT folder: its lock, publishing, the run record and metrics."""

@@ -1,0 +1,73 @@
+"""A run's figures for Prometheus."""
+
+import logging
+
+from prometheus_client import CollectorRegistry, Gauge, generate_latest, push_to_gateway
+
+from spanmill.jobs.outputs.folder import METRICS, Output
+from spanmill.jobs.outputs.record import RunRecord
+from spanmill.jobs.outputs.worker_table import worker_table
+from spanmill.jobs.runtime.redaction import without_credentials
+from spanmill.reader.schema import FAILED
+from spanmill.udfs.worker_stats import WorkerStats
+
+_PUSH_SECONDS = 5
+
+log = logging.getLogger("spanmill")
+
+
+def _registry(record: RunRecord, workers: WorkerStats, last_success: RunRecord | None) -> CollectorRegistry:
+    registry = CollectorRegistry()
+
+    def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(name, meaning, labels, namespace="spanmill", registry=registry)
+
+    def moment(of: RunRecord | None) -> float:
+        return of.finished_at.timestamp() if of else 0
+
+    for name, meaning, value in (
+        ("run_success", "1 if the last run published its table", record.succeeded),
+        ("run_duration_seconds", "Length of the last run", record.seconds),
+        ("last_run_timestamp_seconds", "When the last run ended", moment(record)),
+        (
+            "last_success_timestamp_seconds",
+            "When a table was last published; 0 if never",
+            moment(last_success),
+        ),
+        ("rows_per_second", "Output rows over the length of the run", record.rows_per_second),
+        ("inferred_pairs", "Distinct pairs computed", record.inferred),
+        ("reused_pairs", "Distinct pairs taken from earlier runs", record.reused),
+        ("error_rate", "Share of rows that failed", record.statuses[FAILED] / max(1, record.rows)),
+        ("model_loads", "Times that a worker loaded a model", record.model_loads),
+        ("fallbacks", "Times that a worker gave up a device or a backend", record.fallbacks),
+    ):
+        gauge(name, meaning).set(value)
+    rows = gauge("rows", "Rows by status", "status")
+    for status, count in record.statuses.items():
+        rows.labels(status).set(count)
+    latency = gauge("latency_seconds", "Latency of the rows inferred", "quantile")
+    for rank, milliseconds in record.latency_ms.items():
+        if milliseconds is not None:
+            latency.labels(str(int(rank[1:]) / 100)).set(milliseconds / 1000)
+    for name, meaning, column, scale in (
+        ("gpu_utilisation_ratio", "Mean share of time that the GPU was busy", "gpu_utilisation", 0.01),
+        ("gpu_memory_bytes", "Peak memory in use on the GPU", "gpu_memory_mb", 2**20),
+        ("gpu_temperature_celsius", "Peak temperature of the GPU", "gpu_temperature_c", 1),
+    ):
+        readings = gauge(name, meaning, "host", "device", "name")
+        for worker in (worker for worker in worker_table(workers).to_pylist() if worker[column] is not None):
+            readings.labels(worker["host"], worker["device"], worker["gpu_name"]).set(worker[column] * scale)
+    return registry
+
+
+def leave_metrics(output: Output, record: RunRecord, workers: WorkerStats, gateway: str | None) -> None:
+    """Add the run to OUTPUT's history, write its metrics, and push them if asked."""
+    registry = _registry(record, workers, output.record())
+    if gateway:
+        try:
+            group = {"output": without_credentials(output.root)}
+            push_to_gateway(gateway, "spanmill", registry, group, timeout=_PUSH_SECONDS)
+        except Exception as error:  # monitoring must not cost the night
+            log.warning("metrics were not pushed (%s)", type(error).__name__)
+    output.write(output.path(METRICS), generate_latest(registry))
+    output.remember(record)

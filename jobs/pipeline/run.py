@@ -1,0 +1,117 @@
+"""What is known of a run so far. A run that fails is recorded from this too."""
+
+import platform
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+import pyspark
+from py4j.protocol import Py4JError
+
+from spanmill.configs import Settings, SpanmillError
+from spanmill.jobs.outputs.folder import Output
+from spanmill.jobs.outputs.metrics import leave_metrics
+from spanmill.jobs.outputs.record import FORMAT_VERSION, ModelFigures, RunRecord
+from spanmill.jobs.pipeline.result_cache import fingerprint
+from spanmill.jobs.runtime.redaction import public_property, without_credentials
+from spanmill.reader.model.prepared import PreparedModel
+from spanmill.reader.schema import INVALID, STATUSES
+from spanmill.reader.stats import Stats
+from spanmill.udfs.worker_stats import WorkerStats, total
+
+_LIBRARIES = ("spanmill", "torch", "transformers", "tokenizers", "numba", "pandas", "pyarrow", "onnxruntime")
+_LONG_DOCUMENT = 8  # windows per row
+
+
+@dataclass
+class Run:
+    run_id: str
+    location: str
+    settings: Settings
+    started: float = field(default_factory=time.time)
+    models: Sequence[PreparedModel] = ()
+    workers: WorkerStats = field(default_factory=dict)
+    statuses: dict[str, int] | None = None  # of the table, once there is one
+    reused: int = 0
+    notes: list[str] = field(default_factory=list)
+
+    def record(self, succeeded: bool = True) -> RunRecord:
+        work, now = total(self.workers.values()), time.time()
+        statuses = self.statuses or {status: work.counts[status] for status in STATUSES}
+        rows, inferred, seconds = sum(statuses.values()), _inferred(work), now - self.started
+        notes = [*self.notes, *(f"fell back: {reason}" for reason in work.fallbacks)]
+        if not self.settings.max_windows and work.counts["windows"] > _LONG_DOCUMENT * inferred:
+            notes.append(
+                f"documents are long ({work.counts['windows'] / inferred:.0f} windows each): "
+                "--max-windows 4 reads only those that match the question best, several times faster"
+            )
+        return RunRecord(
+            format_version=FORMAT_VERSION,
+            run_id=self.run_id,
+            succeeded=succeeded,
+            started_at=datetime.fromtimestamp(self.started, UTC),
+            finished_at=datetime.fromtimestamp(now, UTC),
+            seconds=round(seconds, 3),
+            input=without_credentials(self.location),
+            rows=rows,
+            inferred=inferred,
+            reused=self.reused,
+            statuses=statuses,
+            model_loads=work.counts["model_loads"],
+            fallbacks=work.counts["fallbacks"],
+            latency_ms=work.percentiles(),
+            rows_per_second=round(rows / seconds, 2),
+            inferred_per_second=round(inferred / seconds, 2),
+            models={model.label: fingerprint(model, self.settings) for model in self.models},
+            by_model=_by_model(self.workers),
+            notes=notes,
+            settings=_public(self.settings),
+            versions=_versions(),
+        )
+
+    def leave_metrics(self, output: Output, record: RunRecord) -> None:
+        leave_metrics(output, record, self.workers, self.settings.pushgateway)
+
+    @contextmanager
+    def recording_failure(self, output: Output) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            with suppress(Py4JError, OSError, SpanmillError):  # the disk may be full, or Spark gone
+                output.lock.check()
+                self.leave_metrics(output, self.record(succeeded=False))
+            raise
+
+
+def _inferred(work: Stats) -> int:
+    return work.counts["rows"] - work.counts[INVALID]
+
+
+def _public(settings: Settings) -> dict[str, Any]:
+    values = settings.model_dump(mode="json")
+    values["spark"] = {key: public_property(key, value) for key, value in values["spark"].items()}
+    return values | {
+        key: values[key] and without_credentials(values[key]) for key in ("master", "pushgateway")
+    }
+
+
+def _by_model(workers: WorkerStats) -> dict[str, ModelFigures]:
+    figures = {}
+    for model in sorted({worker.model for worker in workers}):
+        work = total(stats for worker, stats in workers.items() if worker.model == model)
+        figures[model] = ModelFigures(
+            inferred=_inferred(work), latency_ms=work.percentiles(), latency_histogram=work.histogram()
+        )
+    return figures
+
+
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version(), "pyspark": pyspark.__version__}
+    for name in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            versions[name] = version(name)
+    return versions

@@ -1,0 +1,161 @@
+"""`spanmill stream`: Structured Streaming finds new files, and each micro-batch is a small nightly run."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from pyspark.errors import StreamingQueryException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as sql
+
+from spanmill.configs import Settings, SpanmillError, load_settings
+from spanmill.jobs.inputs.source import check_unchanged, data_files, read_files
+from spanmill.jobs.outputs.folder import ANSWERS, RUN, STATS, Output
+from spanmill.jobs.outputs.worker_table import stats_file
+from spanmill.jobs.pipeline.answering import stage_answers
+from spanmill.jobs.pipeline.arrivals import Arrivals
+from spanmill.jobs.pipeline.result_cache import ResultCache
+from spanmill.jobs.pipeline.run import Run
+from spanmill.jobs.runtime.failures import one_line_errors
+from spanmill.jobs.runtime.session import job_session
+from spanmill.jobs.runtime.store import Location, Store, literal
+from spanmill.reader.model.prepared import PreparedModel
+from spanmill.reader.model.probes import PROBES
+from spanmill.reader.schema import FAILED
+from spanmill.udfs.layout import output_names
+from spanmill.udfs.udf import build_udf, open_models
+from spanmill.udfs.worker_stats import WorkerStatsParam
+
+_LISTING = "path string, modificationTime timestamp, length long, content binary"
+_OPTIONS = {
+    "recursiveFileLookup": "true",
+    "maxFilesPerTrigger": "1000",
+    "maxFileAge": "36500d",  # or a file that arrives with an old date is passed over in silence
+}
+_BUDGET_ROWS = 1000  # one bad row in a small file must not stop a stream
+
+log = logging.getLogger("spanmill")
+
+
+def stream_files(
+    input: Location, output: Location, drain: bool = False, **settings: Any
+) -> dict[str, Any] | None:
+    """What `spanmill stream` does. With `drain` it returns run.json's content once no file is waiting."""
+    first = load_settings(**settings)
+    with job_session(first) as session:
+        store, folder = session.store(input), Output(session.store(output))
+        if not (store.exists(store.root) and store.entry(store.root).folder):
+            raise SpanmillError(f"no folder at {store.root}: a stream watches a folder")
+        folder.refuse_overlap([store.root])
+        with folder.locked("stream"):
+            run = Run(folder.run_id, os.fspath(input), first)
+            with run.recording_failure(folder):
+                _Stream(session.spark, store, folder, settings, run).follow(session.shared, drain)
+            record = folder.record()
+            return record.as_dict() if record else None
+
+
+class _Stream:
+    def __init__(
+        self, spark: SparkSession, store: Store, output: Output, given: dict[str, Any], run: Run
+    ) -> None:
+        self._spark, self._store, self._output = spark, store, output
+        self._given, self._settings, self._location = given, run.settings, run.location
+        self._error: Exception | None = None
+        self._check_layout(run.settings)
+        self._models: Sequence[PreparedModel] = open_models(run.settings)
+        self._arrivals = Arrivals(store, output)
+
+    def follow(self, shared: SparkSession, drain: bool) -> None:
+        """The query runs in the `shared` session, where a caller can see it and stop it."""
+        listing = shared.readStream.load(literal(self._store.root), "binaryFile", _LISTING, **_OPTIONS)
+        writer = listing.select("path").writeStream.foreachBatch(self._guarded)
+        writer = writer.trigger(availableNow=True) if drain else writer.trigger(processingTime="1 second")
+        query = writer.option("checkpointLocation", self._output.private("checkpoint")).start()
+        try:
+            while not query.awaitTermination(1):
+                pass
+        except StreamingQueryException:
+            if self._error:
+                raise self._error from None
+            raise
+        finally:
+            query.stop()
+
+    def _guarded(self, listing: DataFrame, batch: int) -> None:
+        try:
+            self._micro_batch([row.path for row in listing.collect()], batch)
+        except Exception as error:  # Spark would hand it back as text
+            self._error = error
+            raise
+
+    def _micro_batch(self, paths: list[str], batch: int) -> None:
+        before, output = self._output.record(), self._output
+        if (
+            before and before.batch is not None and before.batch >= batch
+        ):  # published, but killed before Spark noted it
+            return
+        name = f"batch-{batch:09d}"
+        for entry in output.store.matching(f"{literal(output.path(ANSWERS))}/{name}-*"):
+            output.store.delete(entry.path)  # of an attempt that was cut short
+        self._reload()
+        arrived = self._arrivals.take(paths)
+        _, files = data_files(self._store, arrived, self._settings)
+        for file in set(arrived) - set(files):
+            log.warning("skipped, as it is not data: %s", file.path)
+        self._arrivals.save(batch, has_rows=bool(files))
+        if not files:
+            return
+        staging = f"{output.staging}/{name}"
+        run = Run(f"{output.run_id}-{name}", self._location, self._settings, models=self._models)
+        source = read_files(self._spark, self._store, files, self._settings)
+        cache = ResultCache(self._spark, output.store, f"{staging}/results", name)
+        stage_answers(self._spark, run, source, cache, f"{staging}/{ANSWERS}", _BUDGET_ROWS)
+        check_unchanged(source, [self._store.entry(file.path) for file in files])
+
+        # Spark replays a batch with the same files until it is noted as done, and run.json marks it here.
+        output.lock.check()
+        for part in output.store.children(f"{staging}/{ANSWERS}"):
+            if part.name.startswith("part-"):
+                output.store.move(part.path, output.path(ANSWERS, f"{name}-{part.name}"))
+        output.write(output.path(STATS, f"{name}-workers.parquet"), stats_file(run.workers))
+        record, totals = run.record(), Counter(before.statuses if before else {})
+        totals.update(record.statuses)
+        whole = record.model_copy(update={"batch": batch, "rows": totals.total(), "statuses": dict(totals)})
+        output.write(output.path(RUN), whole.as_file())
+        run.leave_metrics(output, record)
+        output.store.delete(staging)
+        log.info(record.summary())
+
+    def _check_layout(self, settings: Settings) -> None:
+        record = self._output.record()
+        earlier = record.layout if record else self._settings
+        if (
+            len({(*output_names(each), each.question_col, each.context_col) for each in (earlier, settings)})
+            > 1
+        ):
+            raise SpanmillError(
+                "these settings would change the columns of a stream's table: use another OUTPUT"
+            )
+
+    def _reload(self) -> None:
+        """Take up changed settings, once their model has answered on an executor."""
+        try:
+            with one_line_errors():
+                settings = load_settings(**self._given)
+                if settings == self._settings:
+                    return
+                self._check_layout(settings)
+                models = open_models(settings)
+                workers = self._spark.sparkContext.accumulator({}, WorkerStatsParam())
+                udf = build_udf(self._spark, models, settings, workers)
+                results = self._spark.range(0, len(models), 1, 1).select(udf(*map(sql.lit, PROBES[0]), "id"))
+                if any(result.status == FAILED for (result,) in results.collect()):
+                    raise SpanmillError("the model fails on the built-in text")
+        except SpanmillError as error:
+            log.warning("new settings rejected, and the old ones go on: %s", error)
+        else:
+            self._settings, self._models = settings, models
+            log.info("now answering with %s", ", ".join(model.label for model in models))

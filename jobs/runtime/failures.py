@@ -1,0 +1,47 @@
+"""Spark's pages of stack traces as one line, with no row's text in it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import unquote
+
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
+
+from spanmill.configs import SpanmillError
+from spanmill.jobs.runtime.redaction import without_credentials
+
+_OURS = re.compile(r"SpanmillError: (.*?)(?: SQLSTATE.*)?$", re.MULTILINE)
+_FILE = re.compile(r"while reading file (\S+?)\.?(?:\s|$)|File (\S+) does not exist")
+# Messages of these kinds are about files, addresses and schemas. Others may quote a row.
+_QUOTABLE = re.compile(
+    r"(?:IOException|FileNotFoundException|AccessControlException|AccessDeniedException|FileSystemException"
+    r"|ClassNotFoundException|ModuleNotFoundError|AnalysisException"
+    r"|IllegalArgumentException|OutOfMemoryError): (.+)"
+    r"|(Could not parse Master URL.*|Python worker exited unexpectedly|All masters are unresponsive"
+    r"|ExecutorLostFailure|Cannot call methods on a stopped SparkContext)"
+)
+_KIND = re.compile(r"\b(\w+(?:Exception|Error))\b")
+
+
+def explain(error: BaseException) -> str:
+    text = f"{type(error).__name__}: {error}"
+    if ours := _OURS.search(text):
+        return ours[1]
+    if "No space left on device" in text or "QuotaExceeded" in text:
+        return "the disk is full: free some space and run again; finished rows are reused"
+    if file := _FILE.search(text):
+        return f"cannot read {unquote(file[1] or file[2])}: it is corrupt, or it changed during the run"
+    if quotable := _QUOTABLE.findall(text):
+        cause = "".join(quotable[-1])[:300]
+    else:
+        cause = _KIND.findall(text)[-1] if _KIND.search(text) else type(error).__name__
+    return f"Spark failed ({cause}); --verbose shows its log"
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except (Py4JError, PySparkException, ConnectionError) as error:
+        raise SpanmillError(without_credentials(explain(error))) from error

@@ -1,0 +1,93 @@
+"""A job's Spark session: the caller's if there is one, and otherwise one that lasts while jobs use it."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from pyspark import SparkContext
+from pyspark.sql import DataFrame, SparkSession
+
+from spanmill.configs import Settings, SpanmillError
+from spanmill.jobs.runtime.failures import one_line_errors
+from spanmill.jobs.runtime.start import start_spark
+from spanmill.jobs.runtime.store import Location, Store
+from spanmill.udfs.sessions import current_session, is_connect
+
+# What reading any file without loss depends on.
+_SQL = {
+    "spark.sql.caseSensitive": "true",  # `id` and `ID` both survive
+    "spark.sql.csv.parser.columnPruning.enabled": "false",  # or a line is malformed in only some passes
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(16 << 20),
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "10000",
+    "spark.sql.files.ignoreCorruptFiles": "false",
+    "spark.sql.files.ignoreMissingFiles": "false",
+    "spark.sql.legacy.allowHashOnMapType": "true",
+    "spark.sql.legacy.javaCharsets": "true",
+    "spark.sql.legacy.parquet.nanosAsLong": "true",
+    "spark.sql.parquet.columnarReaderBatchSize": "256",  # a row can be a whole book
+    "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
+    "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+    "spark.sql.parquet.int96RebaseModeInRead": "CORRECTED",
+    "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
+}
+
+
+@dataclass(frozen=True)
+class JobSession:
+    spark: SparkSession  # a copy of `shared`, so that our SQL settings reach no query of the caller's
+    shared: SparkSession
+    _resources: ExitStack
+
+    def store(self, location: Location) -> Store:
+        return self._resources.enter_context(closing(Store(self.spark, location)))
+
+    def table(self, name: str) -> DataFrame:
+        """The table that this name means to the caller, whose `USE` a copied session forgets."""
+        self.spark.catalog.setCurrentCatalog(self.shared.catalog.currentCatalog())
+        if database := self.shared.catalog.currentDatabase():
+            self.spark.catalog.setCurrentDatabase(database)
+        return self.spark.table(name)
+
+
+@contextmanager
+def job_session(settings: Settings) -> Iterator[JobSession]:
+    """Spark's errors leave this as one line, and the stores that it opened are closed."""
+    with one_line_errors(), _owner.using(settings) as shared, ExitStack() as resources:
+        spark = SparkSession(shared.sparkContext, shared._jsparkSession.cloneSession())
+        for key in _SQL.keys() - settings.spark.keys():
+            spark.conf.set(key, _SQL[key])
+        yield JobSession(spark, shared, resources)
+
+
+class _SparkOwner:
+    """Stops Spark only if it started Spark, and only when the last job in any thread has ended."""
+
+    def __init__(self) -> None:
+        self._lock, self._jobs = threading.Lock(), 0
+        self._started: SparkSession | None = None
+
+    @contextmanager
+    def using(self, settings: Settings) -> Iterator[SparkSession]:
+        with self._lock:
+            spark = current_session()
+            if spark is None and SparkContext._active_spark_context:  # the caller has only a context
+                spark = SparkSession.builder.getOrCreate()
+            elif spark is None:
+                spark = self._started = start_spark(settings)
+            elif is_connect(spark):
+                raise SpanmillError(
+                    "jobs need Hadoop's file system, which Spark Connect hides: use answer_questions"
+                )
+            self._jobs += 1
+        try:
+            yield spark
+        finally:
+            with self._lock:
+                self._jobs -= 1
+                if not self._jobs and self._started:
+                    started, self._started = self._started, None
+                    started.stop()
+
+
+_owner = _SparkOwner()

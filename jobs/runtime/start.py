@@ -1,0 +1,82 @@
+"""Starting Spark quietly, set up for inference."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from pyspark import SparkConf, SparkContext
+from pyspark.java_gateway import launch_gateway
+from pyspark.sql import SparkSession
+
+from spanmill.configs import Settings, SpanmillError
+from spanmill.reader.local_model import usable_cores
+from spanmill.udfs.placement import visible_gpu_count
+from spanmill.udfs.sessions import is_local
+
+
+def start_spark(settings: Settings) -> SparkSession:
+    given = {
+        key: str(value).lower() if isinstance(value, bool) else str(value)
+        for key, value in settings.spark.items()
+    }
+    given |= {"spark.master": settings.master} if settings.master else {}
+    gateway = SparkContext._gateway or _launch(given, settings.verbose)
+    SparkContext._ensure_initialized(gateway=gateway)
+    conf = SparkConf().setAll(list(given.items()))  # over what spark-submit was given
+    for key, value in spark_defaults(dict(conf.getAll()), settings).items():
+        conf.setIfMissing(key, value)
+    if is_local(conf.get("spark.master", "")):
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    return SparkSession.builder.config(conf=conf).getOrCreate()
+
+
+def _launch(properties: dict[str, str], verbose: bool) -> object:
+    if "PYSPARK_GATEWAY_PORT" in os.environ:  # spark-submit started the JVM
+        return launch_gateway()  # type: ignore[no-untyped-call]
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which(Path(home, "bin", "java") if home else "java"):
+        raise SpanmillError(
+            "Spark needs Java 17 or later, and none was found: install it, or correct JAVA_HOME"
+        )
+    os.environ.setdefault("SPARK_DRIVER_MEMORY", "4g")  # local mode's only heap
+    conf = (
+        SparkConf(loadDefaults=False)
+        .setAll(list(properties.items()))
+        .setIfMissing("spark.app.name", "spanmill")
+    )
+    with TemporaryFile() as log:
+        try:
+            return launch_gateway(conf, {} if verbose else {"stderr": log})  # type: ignore[no-untyped-call]
+        except RuntimeError:
+            log.seek(0)
+            lines = log.read().decode(errors="replace").splitlines()
+    cause = next((line for line in lines if "Error" in line or "Exception" in line), "run with --verbose")
+    raise SpanmillError(f"Spark did not start; check --master, and that Java is 17 or later ({cause[:200]})")
+
+
+def spark_defaults(conf: dict[str, str], settings: Settings) -> dict[str, str]:
+    """Properties that apply unless the user has set them."""
+    defaults = {
+        "spark.ui.showConsoleProgress": "false",
+        "spark.log.level": "INFO" if settings.verbose else "OFF",
+    }
+    master = conf.get("spark.master", "local[*]")
+    if is_local(master):
+        count = master.removeprefix("local").strip("[]").partition(",")[0] or "1"
+        cores = int(count) if count.isdigit() else usable_cores()
+        gpus = visible_gpu_count() if settings.may_use_gpu else 0
+        return defaults | {
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+            "spark.ui.enabled": "false",
+            "spark.sql.shuffle.partitions": str(4 * cores),
+            # A worker per GPU, with the other cores tokenising for it.
+            "spark.task.cpus": str(max(1, cores // gpus) if gpus else 1),
+        }
+    if gpus := int(conf.get("spark.executor.resource.gpu.amount", 0)):
+        defaults["spark.task.resource.gpu.amount"] = "1"
+        if "spark.executor.cores" in conf and "spark.task.resource.gpu.amount" not in conf:
+            defaults["spark.task.cpus"] = str(max(1, int(conf["spark.executor.cores"]) // gpus))
+    return defaults

@@ -1,0 +1,1 @@
+"""The ways to compute logits on a device, and the choice among them."""

@@ -1,0 +1,1 @@
+"""The encoder on x86: oneDNN for matrix multiplications, and numba kernels between them."""

@@ -1,0 +1,168 @@
+"""The encoder's arithmetic on a CPU: oneDNN multiplies by pre-packed weights, and our kernels do the rest."""
+
+import math
+from collections.abc import Mapping
+from functools import cache
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from spanmill.reader.backends.cpu import attention, kernels
+from spanmill.reader.backends.cpu.kernels import BLOCK, TILE, ScaledMatrix
+from spanmill.reader.backends.torch_ops import TorchOps, has_bf16
+from spanmill.reader.batch import Windows
+from spanmill.reader.model.encoder import LayerNorm
+from spanmill.reader.model.families import EncoderConfig
+
+_PACKED_FOR_ROWS = 512
+
+
+class _Linear(Protocol):
+    def __call__(self, x: ScaledMatrix, gelu: bool) -> ScaledMatrix: ...
+
+
+def fits(config: EncoderConfig) -> bool:
+    head_size = config.hidden_size // config.num_attention_heads
+    return config.hidden_size % BLOCK == config.intermediate_size % BLOCK == head_size % TILE == 0
+
+
+def _as_scaled(x: Tensor) -> ScaledMatrix:
+    return x.numpy(), np.ones(len(x), np.float32), np.zeros(x.shape[1], np.float32)
+
+
+def _row_count(x: ScaledMatrix) -> int:
+    _, scales, _ = x  # the raw values may have spare rows
+    return len(scales)
+
+
+def _column_count(x: ScaledMatrix) -> int:
+    _, _, bias = x
+    return len(bias)
+
+
+def _as_tensor(x: ScaledMatrix) -> Tensor:
+    values = torch.empty((_row_count(x), _column_count(x)), dtype=torch.float32)
+    kernels.convert(x, False, values.numpy())
+    return values
+
+
+def _operand(x: ScaledMatrix, dtype: torch.dtype) -> Tensor:
+    """Room for `x`, rounded up: oneDNN compiles and keeps a kernel for each row count that it sees."""
+    rows = _row_count(x)
+    step = 8 if rows <= 256 else 32
+    operand = torch.empty((math.ceil(rows / step) * step, _column_count(x)), dtype=dtype)
+    operand[rows:] = 0
+    return operand
+
+
+def _bits(x: Tensor) -> kernels.Array:
+    return (x.view(torch.uint16) if x.dtype == torch.bfloat16 else x).numpy()
+
+
+class _FloatLinear:
+    def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype) -> None:
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.to(dtype), _PACKED_FOR_ROWS)
+        self._bias = bias.numpy()
+
+    def __call__(self, x: ScaledMatrix, gelu: bool) -> ScaledMatrix:
+        operand = _operand(x, self._weight.dtype)
+        kernels.convert(x, gelu, _bits(operand))
+        raw = torch.ops.mkldnn._linear_pointwise(operand, self._weight, None, "none", [], "")
+        return _bits(raw), np.ones(_row_count(x), np.float32), self._bias
+
+
+class _Int8Matmul:
+    """Unsigned bytes times packed signed ones."""
+
+    def __init__(self, weight: Tensor, scales: Tensor, bias: Tensor | None, out: torch.dtype) -> None:
+        packed = torch.ops.onednn.qlinear_prepack(weight, [_PACKED_FOR_ROWS, weight.shape[1]])
+        zeros = torch.zeros(len(weight), dtype=torch.long)
+        self._arguments = 1.0, 0, packed, scales, zeros, bias, 1.0, 0, out, "none", (), ""
+
+    def __call__(self, operand: Tensor) -> Tensor:
+        raw: Tensor = torch.ops.onednn.qlinear_pointwise.default(operand, *self._arguments)
+        return raw
+
+
+@cache
+def activation_levels() -> int:
+    """Without VNNI, pairs of byte products saturate at 16 bits, silently. Seven-bit activations cannot."""
+    weight = torch.full((BLOCK, BLOCK), 127, dtype=torch.int8)
+    matmul = _Int8Matmul(weight, torch.ones(BLOCK), None, torch.float32)
+    exact = (matmul(torch.full((BLOCK, BLOCK), 255, dtype=torch.uint8)) == 255 * 127 * BLOCK).all()
+    return 127 if exact else 63
+
+
+class _Int8Linear:
+    """Weights with a scale per output, activations with a scale per token."""
+
+    def __init__(self, weight: Tensor, bias: Tensor, moments: Tensor) -> None:
+        mean, spread = moments
+        # As SmoothQuant does, share each channel's range between activations and weights.
+        # The floors cover unseen text.
+        spread = spread + 0.3 * spread.mean() + 1e-12
+        size = torch.linalg.vecdot(weight, weight, dim=0).sqrt_()
+        balance = (spread / (size + 0.01 * size.mean() + 1e-12)).sqrt_()
+        self._gain, self._shift = (1 / balance).numpy(), (-mean / balance).numpy()
+        self._bias = (bias + weight @ mean).numpy()
+        self._levels = activation_levels()
+
+        rounded, scales = torch.empty_like(weight, dtype=torch.uint8), torch.empty(len(weight))
+        no_shift = np.zeros_like(self._shift)
+        kernels.quantise(
+            _as_scaled(weight), False, balance.numpy(), no_shift, 127, rounded.numpy(), scales.numpy()
+        )
+        signed = rounded.bitwise_xor_(128).view(torch.int8)
+        scales /= BLOCK  # both sides' rotations, undone
+        centring = -(self._levels + 1) * signed.sum(1, dtype=torch.int32) * scales
+        # bf16 results halve the traffic to memory, and round ten times finer than the operands did.
+        self._matmul = _Int8Matmul(signed, scales, centring, torch.bfloat16 if has_bf16() else torch.float32)
+
+    def __call__(self, x: ScaledMatrix, gelu: bool) -> ScaledMatrix:
+        operand, scales = _operand(x, torch.uint8), np.empty(_row_count(x), np.float32)
+        kernels.quantise(x, gelu, self._gain, self._shift, self._levels, operand.numpy(), scales)
+        return _bits(self._matmul(operand)), scales, self._bias
+
+
+class CpuOps:
+    """Matrix multiplications run in the given type. Norms and the residual stay in fp32."""
+
+    device, dtype = torch.device("cpu"), torch.float32
+
+    def __init__(self, matmul_dtype: torch.dtype, moments: Mapping[str, Tensor]) -> None:
+        self._matmul_dtype, self._moments = matmul_dtype, moments
+        # Freeing one large block teaches glibc to keep such blocks, not fault them in for every layer.
+        torch.empty(30 << 20, dtype=torch.uint8)
+
+    def linear(self, name: str, weight: Tensor, bias: Tensor) -> _Linear:
+        if self._matmul_dtype == torch.int8:
+            return _Int8Linear(weight, bias, self._moments[name])
+        return _FloatLinear(weight, bias, self._matmul_dtype)
+
+    def project(self, linear: _Linear, hidden: Tensor) -> ScaledMatrix:
+        return linear(_as_scaled(hidden), gelu=False)
+
+    def feed_forward(self, up_proj: _Linear, down_proj: _Linear, hidden: Tensor) -> ScaledMatrix:
+        return down_proj(self.project(up_proj, hidden), gelu=True)
+
+    def attend(
+        self, q: ScaledMatrix, q_starts: Tensor, kv: ScaledMatrix, windows: Windows, config: EncoderConfig
+    ) -> Tensor:
+        if self._matmul_dtype == torch.float32:
+            plain_kv = _as_tensor(kv)
+            return TorchOps().attend(
+                plain_kv if q is kv else _as_tensor(q), q_starts, plain_kv, windows, config
+            )
+        attended = torch.empty((_row_count(q), config.hidden_size), dtype=self.dtype)
+        kv_starts = windows.cumulative_seq_lengths.numpy()
+        attention.attend(q, q_starts.numpy(), kv, kv_starts, config.num_attention_heads, attended.numpy())
+        return attended
+
+    def add_norm(self, projected: ScaledMatrix, residual: Tensor, norm: LayerNorm) -> Tensor:
+        out = torch.empty_like(residual)
+        kernels.add_norm(
+            projected, residual.numpy(), norm.weight.numpy(), norm.bias.numpy(), norm.eps, out.numpy()
+        )
+        return out

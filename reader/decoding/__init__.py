@@ -1,0 +1,1 @@
+"""From logits to spans, scores and the table of answers."""

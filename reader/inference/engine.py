@@ -1,0 +1,139 @@
+"""Runs a plan's batches on a backend, and recovers from what goes wrong with them."""
+
+import gc
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+
+from spanmill.configs import SpanmillError
+from spanmill.reader.backends.backend import Backend
+from spanmill.reader.backends.runner import Decoded, Steps
+from spanmill.reader.batch import Logits, Windows
+from spanmill.reader.causes import describe, is_our_bug
+from spanmill.reader.decoding.decoder import decode
+from spanmill.reader.decoding.spans import Reading, Spans
+from spanmill.reader.model.prepared import PreparedModel
+from spanmill.reader.model.self_check import Reference
+from spanmill.reader.stats import Stats
+from spanmill.reader.text.windows import Indices, WindowPlan
+
+
+class GpuLostError(Exception):
+    """The GPU can no longer be used. The message says why."""
+
+
+class _ForwardError(Exception):
+    """The model raised, which a row may be to blame for. No other error is worth splitting a batch for."""
+
+
+@dataclass(frozen=True)
+class Engine:
+    prepared: PreparedModel
+    stats: Stats
+    verbose: bool
+
+    def read(self, plan: WindowPlan, rows: Indices, backend: Backend) -> Reading:
+        """Read these rows once. The result has a place for every row of the plan."""
+        request, runner = plan.request, backend.runner
+        steps = Steps(
+            partial(self._forward, backend, request.top_k == 1),
+            partial(decode, top_k=request.top_k, longest=request.max_answer_tokens, rivals=backend.error > 0),
+        )
+        found = Spans.unknown(len(plan.part_rows), request.top_k)
+        began, ended = np.full(len(plan.pairs), np.inf), np.full(len(plan.pairs), -np.inf)
+        errors: dict[int, str] = {}
+        split_cause = None
+        waiting = deque(self._batches(plan, plan.parts_of(rows), backend))
+        in_flight: deque[tuple[Indices, Callable[[], Decoded]]] = deque()
+        with runner.active():
+            while waiting or in_flight:
+                try:
+                    if waiting and len(in_flight) < runner.max_in_flight:
+                        parts = waiting.popleft()
+                        alone = not (waiting or in_flight)
+                        in_flight.append((parts, runner.submit(steps, plan.pack(parts), alone)))
+                        continue
+                    parts, collect = in_flight.popleft()
+                    decoded = collect()
+                # Only the cause is kept: the exception would hold on to the batch's memory.
+                except torch.OutOfMemoryError as error:
+                    out_of_memory, cause = True, describe(error, self.verbose)
+                except _ForwardError as error:
+                    out_of_memory, cause = False, str(error)
+                else:
+                    found.matrix[parts] = decoded.spans
+                    np.minimum.at(began, plan.part_rows[parts], decoded.started)
+                    np.maximum.at(ended, plan.part_rows[parts], decoded.finished)
+                    self.stats.seconds["forward"] += decoded.forward_seconds
+                    self.stats.seconds["decode"] += decoded.decode_seconds
+                    backend.budget.note_success()
+                    continue
+
+                if out_of_memory:
+                    waiting.extendleft(self._smaller_batches(plan, parts, backend, cause))
+                    continue
+                self._check_health(backend, cause)
+                if len(parts) > 1:
+                    waiting.extendleft(np.array_split(parts, 2))
+                    split_cause = cause
+                else:
+                    errors[int(plan.part_rows[parts[0]])] = cause
+        if split_cause and not errors:
+            self.stats.fall_back(f"a batch was split, though none of its rows fails alone: {split_cause}")
+        return Reading.of(found.by_row(plan.part_rows, len(plan.pairs)), np.maximum(ended - began, 0), errors)
+
+    def _batches(self, plan: WindowPlan, parts: Indices, backend: Backend) -> list[Indices]:
+        # A short input is shared out, so that no thread idles.
+        share = max(
+            plan.request.window, int(plan.part_tokens[parts].sum()) // backend.runner.parallel_batches
+        )
+        budget = (
+            backend.budget.tokens
+            if backend.runner.parallel_batches == 1
+            else min(backend.budget.tokens, share)
+        )
+        return plan.batches(parts, budget, backend.padded)
+
+    def _forward(self, backend: Backend, best_only: bool, windows: Windows) -> Logits:
+        try:
+            return backend.logits(windows, best_only)
+        except Exception as error:
+            if isinstance(error, torch.OutOfMemoryError) or is_our_bug(error):
+                raise
+            raise _ForwardError(describe(error, self.verbose)) from None
+
+    def _smaller_batches(
+        self, plan: WindowPlan, parts: Indices, backend: Backend, cause: str
+    ) -> list[Indices]:
+        self.stats.counts["out_of_memory"] += 1
+        release_memory()
+        tokens, window = min(backend.budget.tokens, plan.cost(parts, backend.padded)), plan.request.window
+        if tokens <= window:
+            raise _unusable(backend, cause)
+        backend.budget.shrink(max(window, tokens // 2))
+        return self._batches(plan, parts, backend)
+
+    def _check_health(self, backend: Backend, cause: str) -> None:
+        """A row is to blame only if the built-in text still runs."""
+        reference = Reference.of(self.prepared, 1)
+        with suppress(Exception), torch.inference_mode():
+            if reference.compare(backend.logits(reference.windows.to(backend.runner.device))).worst < 1:
+                return
+        raise _unusable(backend, cause)
+
+
+def _unusable(backend: Backend, cause: str) -> Exception:
+    if backend.runner.on_gpu:
+        return GpuLostError(cause)
+    return SpanmillError(f"the model stopped working, whatever the row ({cause}): check the free memory")
+
+
+def release_memory() -> None:
+    gc.collect()
+    with suppress(RuntimeError):  # a GPU that has failed refuses this too
+        torch.cuda.empty_cache()

@@ -1,0 +1,210 @@
+"""Nothing lost: foreign files, two runs at once, crashes, and input that moves."""
+
+import json
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from contextlib import closing
+
+import pytest
+from tables import answers, corpus, write
+
+from spanmill.configs import SpanmillError
+from spanmill.jobs import answer_files, evaluate_output, write_report
+from spanmill.jobs.outputs import lock
+from spanmill.jobs.outputs.folder import Output
+from spanmill.jobs.pipeline import answering
+from spanmill.jobs.runtime.failures import explain
+from spanmill.jobs.runtime.store import Store
+
+SPARK_FILE = "part-00000-01234567-89ab-cdef-0123-456789abcdef-c000.snappy.parquet"
+
+
+@pytest.fixture(scope="module")
+def finished(spark, tiny, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    answer_files(write(folder / "in.parquet", **corpus(6)), folder / "out", model=tiny)
+    return folder
+
+
+@pytest.fixture
+def run(finished, tiny, tmp_path):
+    """Runs the job again, into a copy of a finished OUTPUT."""
+    shutil.copytree(finished, tmp_path, dirs_exist_ok=True)
+    return lambda source="in.parquet", output="out": answer_files(
+        tmp_path / source, tmp_path / output, model=tiny
+    )
+
+
+def files(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    "foreign",
+    [
+        "out/notes.txt",
+        "out/answers/mine.parquet",
+        f"out/answers/{SPARK_FILE}",
+        "other/answers/part-0.parquet",
+    ],
+)
+def test_an_output_with_foreign_files_is_refused_untouched(run, tmp_path, foreign):
+    write(tmp_path / foreign, mine=[1])
+    before = files(tmp_path)
+    with pytest.raises(SpanmillError, match="did not write"):
+        run(output=foreign.partition("/")[0])
+    assert files(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("source", "output"), [("out/answers", "out"), (".", "new"), ("link", "out"), ("*", "out")]
+)
+def test_an_output_that_overlaps_the_input_is_refused(run, tmp_path, source, output):
+    (tmp_path / "link").symlink_to(tmp_path / "out/answers")
+    with pytest.raises(SpanmillError, match="overlaps INPUT"):
+        run(source, output)
+
+
+def test_a_newer_format_is_left_alone(run, tmp_path):
+    (tmp_path / "out/run.json").write_text('{"format_version": 99}')
+    with pytest.raises(SpanmillError, match="newer spanmill"):
+        run()
+
+
+def test_damaged_bookkeeping_costs_only_its_rows(run, tmp_path):
+    before = answers(tmp_path / "out")
+    for path in tmp_path.glob("out/_spanmill/results/*/part-*"):
+        path.write_bytes(path.read_bytes()[:100])
+    assert run()["inferred"] == 6
+    assert answers(tmp_path / "out") == before
+
+
+def test_the_second_of_two_runs_is_refused(run, spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(lock, "BEAT_SECONDS", 0.3)
+    with closing(Store(spark, tmp_path / "out")) as store, Output(store).locked("answer"):
+        before = (tmp_path / "out/metrics.prom").read_text()
+        with pytest.raises(SpanmillError, match="another run is writing"):
+            run()
+        assert (tmp_path / "out/metrics.prom").read_text() == before
+
+
+def test_locks_of_dead_runs_are_cleared_and_of_live_ones_respected(spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(lock, "BEAT_SECONDS", 0.1)
+    dead = subprocess.Popen([sys.executable, "-c", ""])
+    dead.wait()
+    (tmp_path / "here.json").write_text(
+        json.dumps({"machine": lock._machine(), "pid": dead.pid, "started": 0})
+    )
+    stop = threading.Event()
+
+    def beat():
+        while not stop.is_set():
+            (tmp_path / "far.json").write_text(json.dumps({"machine": ["far"], "beat": time.time()}))
+            stop.wait(0.1)
+
+    heart = threading.Thread(target=beat)
+    heart.start()
+    with closing(Store(spark, tmp_path)) as store:
+        ours = lock.OutputLock(store, store.root, "ours")
+        try:
+            with pytest.raises(SpanmillError, match="another run"):
+                ours.take()
+        finally:
+            stop.set()
+            heart.join()
+        ours.take()
+        assert [path.name for path in tmp_path.iterdir()] == ["ours.json"]
+        ours.release()
+        with pytest.raises(SpanmillError, match="took over"):
+            ours.check()
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("moves", range(7))
+def test_a_kill_at_any_step_of_publishing_loses_nothing(spark, finished, tmp_path, monkeypatch, moves):
+    output = shutil.copytree(finished / "out", tmp_path / "out")
+    old, new = answers(output), corpus(3)
+    with closing(Store(spark, output)) as store:
+        folder = Output(store)
+        old_record = folder.record()
+        folder.lock.take()
+        staging = output / "_spanmill/staging" / folder.run_id
+        write(staging / "answers" / SPARK_FILE, **new)
+        lives, move = iter(range(moves)), store.move
+
+        def mortal(source, target):
+            if next(lives, None) is None:
+                raise Killed
+            move(source, target)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(store, "move", mortal)
+            try:
+                folder.publish(old_record.model_copy(update={"rows": 3}), b"")
+            except Killed:
+                assert moves < 6
+        folder.lock.release()
+        if (output / "answers").exists():
+            assert len(answers(output)) in (6, 3)
+        with Output(store).locked("answer"):
+            assert folder.record().rows == len(answers(output)) == (3 if moves == 6 else 6)
+        assert moves == 6 or answers(output) == old
+
+
+def test_a_full_disk_keeps_the_table_and_the_nights_work(run, tmp_path, monkeypatch):
+    before = answers(tmp_path / "out")
+    write(tmp_path / "in.parquet", **corpus(9, seed=2))
+    overwrite = Store.overwrite
+
+    def full(store, path, content):
+        return overwrite(store, "file:/dev/full" if path.endswith("run.json") else path, content)
+
+    with monkeypatch.context() as patch, pytest.raises(SpanmillError, match="the disk is full"):
+        patch.setattr(Store, "overwrite", full)
+        run()
+    assert answers(tmp_path / "out") == before
+    record = run()
+    assert (record["inferred"], record["reused"]) == (0, 9)
+
+
+@pytest.mark.parametrize("change", ["rewritten", "removed", "added"])
+def test_input_that_changes_mid_run_is_never_silent(run, tmp_path, monkeypatch, change):
+    before, path = answers(tmp_path / "out"), write(tmp_path / "in/a.parquet", **corpus(5, seed=3))
+    infer = answering._infer
+
+    def meddle(*arguments):
+        infer(*arguments)
+        path.unlink() if change == "removed" else write(
+            path if change == "rewritten" else path.with_stem("b"), **corpus(5)
+        )
+
+    monkeypatch.setattr(answering, "_infer", meddle)
+    if change == "added":
+        assert "1 file(s) arrived during the run" in run("in")["notes"][0]
+    else:
+        with pytest.raises(SpanmillError, match="changed during the run"):
+            run("in")
+        assert answers(tmp_path / "out") == before
+
+
+def test_another_file_system_works_throughout(run, tiny, tmp_path):
+    base = f"viewfs://test/mount/{tmp_path.name}"
+    for reused in (0, 6):
+        assert answer_files(f"{base}/in.parquet", f"{base}/viewed", model=tiny)["reused"] == reused
+    assert answers(tmp_path / "viewed") == answers(tmp_path / "out")
+    assert evaluate_output(f"{base}/viewed", "question")["rows"] == 6
+    assert write_report(f"{base}/viewed") == f"{base}/viewed/report.html"
+
+
+def test_an_unknown_failure_quotes_no_row():
+    message = explain(
+        RuntimeError("org.apache.spark.SparkException: TextParsingException: my secret row\n\tat x")
+    )
+    assert "TextParsingException" in message
+    assert "secret" not in message

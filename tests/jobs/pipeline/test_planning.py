@@ -1,0 +1,37 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pyspark.sql import functions as sql
+
+from spanmill.configs import Settings
+from spanmill.jobs.pipeline.answering import keyed_pairs
+from spanmill.jobs.pipeline.planning import partition_keys, spread, survey
+from spanmill.jobs.pipeline.run import Run
+from spanmill.reader import Reader
+from spanmill.udfs.layout import CONTEXT
+
+
+@pytest.mark.parametrize("count", [1, 7, 500])
+def test_partition_keys_hit_every_partition(spark, count):
+    keys = spark.createDataFrame([(key,) for key in partition_keys(spark, count).tolist()], "key int")
+    assert [row[0] for row in keys.select(sql.pmod(sql.hash("key"), sql.lit(count))).collect()] == list(
+        range(count)
+    )
+
+
+def test_tasks_are_even_and_keep_contexts_together_unless_that_skews(spark, tiny):
+    rows = [(f"q{q}", f"{c} " + "x" * 400) for c in range(400) for q in range(5)]
+    rows += [("q", f"{c} " + "y" * 40_000) for c in range(20)]  # 1% of the rows, half the text
+    rows += [(f"q{q}", "z" * 400) for q in range(1000)]
+    run = Run("", "", Settings(), models=[Reader(tiny).source.prepared])
+    pairs = keyed_pairs(spark.createDataFrame(rows, "question string, context string"), run)
+    placed = spread(pairs, survey(pairs, None, run.settings, []), 12)
+    table = pd.DataFrame(
+        placed.select(sql.spark_partition_id(), CONTEXT).collect(), columns=["task", "context"]
+    )
+    loads = table.groupby("task").context.agg(lambda texts: sum(map(len, texts)))
+    assert (len(table), len(loads)) == (len(rows), 12)
+    assert loads.max() < 1.25 * loads.mean()
+    tasks = table.groupby(table.context.map(bytes)).task.nunique()
+    assert tasks[b"z" * 400] > 1
+    assert np.mean(tasks == 1) > 0.99

@@ -1,0 +1,82 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from tables import corpus, write
+
+from spanmill.configs import Settings
+from spanmill.jobs import answer_files, evaluate_output
+from spanmill.jobs.runtime.session import job_session
+from spanmill.jobs.runtime.start import spark_defaults
+from spanmill.udfs import answer_udf, udf
+
+
+def in_another_thread(function, *arguments, **options):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function, *arguments, **options).result()
+
+
+def test_jobs_in_a_second_thread_leave_the_callers_session_running(spark, tiny, tmp_path):
+    source = write(tmp_path / "in.parquet", **corpus(3))
+    assert in_another_thread(answer_files, source, tmp_path / "out", model=tiny)["rows"] == 3
+    assert in_another_thread(evaluate_output, tmp_path / "out", "question")["rows"] == 3
+    assert spark.range(2).count() == 2
+
+
+def test_a_udf_made_in_a_second_thread_ships_its_model(spark, tiny, monkeypatch):
+    shipped = []
+    monkeypatch.setattr(udf, "ship", lambda session, model: shipped.append((session, model.name)))
+    in_another_thread(answer_udf, tiny)
+    assert shipped == [(spark, tiny)]
+
+
+def test_a_jobs_sql_settings_never_reach_the_callers_queries(spark):
+    spark.sql("create database if not exists elsewhere")
+    spark.range(3).write.saveAsTable("elsewhere.numbers")
+    spark.sql("use elsewhere")
+    try:
+        with job_session(Settings()) as session:
+            assert session.spark.conf.get("spark.sql.caseSensitive") == "true"
+            assert spark.conf.get("spark.sql.caseSensitive") == "false"
+            assert session.table("numbers").count() == 3
+    finally:
+        spark.sql("use default")
+
+
+OVERLAPPING = """
+import threading
+from pyspark import SparkContext
+from spanmill.configs import Settings
+from spanmill.jobs.runtime.session import job_session
+joined, first_ended = threading.Event(), threading.Event()
+
+def second():
+    with job_session(Settings()) as session:
+        joined.set()
+        first_ended.wait()
+        print(session.spark.range(5).count())
+
+with job_session(Settings()):
+    (thread := threading.Thread(target=second)).start()
+    joined.wait()
+first_ended.set()
+thread.join()
+print(SparkContext._active_spark_context)
+"""
+
+
+def test_a_session_that_we_started_lasts_until_the_last_job_ends():
+    assert subprocess.check_output([sys.executable, "-c", OVERLAPPING], text=True).split() == ["5", "None"]
+
+
+def test_one_worker_per_gpu_by_default(monkeypatch):
+    cluster = {
+        "spark.master": "yarn",
+        "spark.executor.cores": "16",
+        "spark.executor.resource.gpu.amount": "2",
+    }
+    defaults = spark_defaults(cluster, Settings())
+    assert (defaults["spark.task.resource.gpu.amount"], defaults["spark.task.cpus"]) == ("1", "8")
+    monkeypatch.setattr("spanmill.jobs.runtime.start.visible_gpu_count", lambda: 2)
+    assert spark_defaults({"spark.master": "local[8]"}, Settings())["spark.task.cpus"] == "4"
+    assert spark_defaults({"spark.master": "local[8]"}, Settings(device="cpu"))["spark.task.cpus"] == "1"

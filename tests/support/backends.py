@@ -1,0 +1,26 @@
+"""Readers whose backend a test has changed."""
+
+from dataclasses import replace
+
+from spanmill.reader import Reader
+
+
+def backend_of(reader):
+    return reader.source.loaded.backend
+
+
+def packed(reader, questions, contexts):
+    """These pairs as one batch."""
+    plan = reader.source.loaded.plan(list(zip(questions, contexts, strict=True)), reader.request)
+    return plan.pack(plan.parts_of(plan.readable))
+
+
+def watched(model, before, **settings):
+    """A reader that calls `before(windows)` ahead of each forward pass of its usual backend."""
+    usual = backend_of(Reader(model, **settings))
+
+    def forward(windows):
+        before(windows)
+        return usual.forward(windows)
+
+    return Reader(model, backend=replace(usual, forward=forward, forward_best_only=None), **settings)

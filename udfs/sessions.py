@@ -1,0 +1,30 @@
+"""Finding the caller's Spark session, and telling what kind it is."""
+
+from typing import Any
+
+from pyspark.errors import PySparkRuntimeError
+from pyspark.sql import SparkSession
+from pyspark.sql.utils import is_remote
+
+
+def current_session() -> SparkSession | None:
+    """This thread's session, or else the process's: `getActiveSession` sees nothing in a second thread."""
+    kind: Any = SparkSession
+    if is_remote():
+        from pyspark.sql.connect.session import SparkSession as ConnectSession  # it needs grpc
+
+        kind = ConnectSession
+    try:
+        spark: SparkSession = kind.active()
+    except PySparkRuntimeError:
+        return None
+    # Stopping the context alone leaves its session behind.
+    return spark if is_connect(spark) or spark.sparkContext._jsc else None
+
+
+def is_connect(spark: SparkSession) -> bool:
+    return ".connect." in type(spark).__module__
+
+
+def is_local(master: str | None) -> bool:
+    return (master or "").partition("[")[0] == "local"

@@ -1,0 +1,47 @@
+"""The models that this Python worker holds. They outlive tasks because this module does."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyspark import TaskContext
+
+from spanmill.configs import ModelSettings
+from spanmill.reader import Reader
+from spanmill.reader.local_model import LocalModel
+from spanmill.reader.model.prepared import PreparedModel
+from spanmill.udfs.placement import gpu_for_task
+from spanmill.udfs.shipping import locate
+
+
+class _Key(NamedTuple):
+    label: str
+    settings: ModelSettings
+    gpu: int | None
+
+
+_readers: dict[_Key, Reader] = {}  # least recently used first
+
+
+def readers_for_task(models: Sequence[PreparedModel], settings: ModelSettings, spare: int) -> list[Reader]:
+    """A reader per model, none of which loads until it is used. Only `spare` others stay in memory."""
+    task = TaskContext.get()
+    assigned = task.resources().get("gpu") if task else None
+    gpu = None if settings.device == "cpu" else gpu_for_task(assigned.addresses if assigned else ())
+    threads = settings.threads or (max(1, int(task.cpus())) if task else 1)
+    os.environ.setdefault("RAYON_NUM_THREADS", str(threads))  # the tokenizer's pool, which Spark leaves alone
+    return hold(models, settings.model_copy(update={"threads": threads}), gpu, spare)
+
+
+def hold(
+    models: Sequence[PreparedModel], settings: ModelSettings, gpu: int | None, spare: int
+) -> list[Reader]:
+    keys = [_Key(model.label, settings.model_copy(update={"model": model.name}), gpu) for model in models]
+    others = [key for key in reversed(_readers) if key not in keys]
+    kept = [key for key in others if key.gpu == gpu][:spare]  # another GPU is now another worker's
+    for key in set(others) - set(kept):
+        _readers.pop(key).close()
+    for key, model in zip(keys, models, strict=True):
+        reader = _readers.pop(key, None)
+        _readers[key] = reader or Reader.over(LocalModel(locate(model), key.settings, gpu))
+    return [_readers[key] for key in keys]
