@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+SERVICES := $(CURDIR)/.venv-services
+
+.PHONY: demo test test-services lint install
 
 demo: install
 	$(BIN)/spanmill answer data/sample.parquet out/demo
@@ -9,6 +11,15 @@ demo: install
 
 test: lint
 	$(BIN)/pytest -q
+
+# Each suite needs a JVM with its own jars. Iceberg has none for our Spark yet, so that suite has its own.
+test-services: install $(SERVICES)/ready
+	$(BIN)/pytest -q tests/services/test_s3.py
+	PYTHONPATH=$(SERVICES)/spark SPARK_HOME=$(SERVICES)/spark/pyspark $(BIN)/pytest -q tests/services/test_catalogs.py
+
+$(SERVICES)/ready: tests/services/install.sh
+	PYTHON=$(PYTHON) bash $< $(SERVICES)
+	touch $@
 
 lint: install
 	$(BIN)/ruff check .

@@ -63,7 +63,7 @@ def kills(folder, count):
                     with suppress(psutil.NoSuchProcess):
                         member.kill()
         visible = (output / "answers").exists()
-        assert table(output if visible else output / "_spanmill/previous") in wanted
+        assert not visible or table(output) in wanted
         run(*command)
         assert table(output) == wanted[attempt % 2]
         report(
@@ -140,7 +140,7 @@ def skew(folder, data):
 def formats(folder, data):
     """Opening each format and reading it three times, as a run does. Compare with job.py on as many rows."""
     from spanmill.configs import Settings
-    from spanmill.jobs.inputs.source import list_files, read_files
+    from spanmill.jobs.inputs.source import Input
     from spanmill.jobs.runtime.session import job_session
 
     rows, settings = sample([data], 10_000)[["id", "question", "context"]], Settings()
@@ -150,11 +150,7 @@ def formats(folder, data):
     rows.to_csv(folder / "in.tsv", index=False, sep="\t")
 
     def read(session, kind):
-        store = session.store(folder / f"in.{kind}")
-        if kind == "table":
-            frame = session.table("rows")
-        else:
-            frame = read_files(session.spark, store, list_files(store), settings).frame
+        frame = Input(session, "rows" if kind == "table" else folder / f"in.{kind}", settings).read().frame
         for _ in range(3):
             frame.write.save(format="noop", mode="overwrite")
 

@@ -15,8 +15,17 @@ groups:
         expr: spanmill_error_rate > 0.001
         labels: {severity: warning}
         annotations: {summary: "Over 0.1% of rows failed; see qa_note"}
+      - alert: SpanmillShrinkRefused
+        expr: spanmill_shrink_refused == 1
+        labels: {severity: critical}
+        annotations: {summary: "The last run would have lost too many rows, so the old table stands; check its input"}
+      - alert: SpanmillTableShrank
+        # A loss that was too small to refuse, or that --allow-shrink let through.
+        expr: spanmill_table_valid_rows < 0.8 * max_over_time(spanmill_table_valid_rows[3d])
+        labels: {severity: warning}
+        annotations: {summary: "The table has lost over a fifth of its valid rows"}
       - alert: SpanmillInputInvalid
-        expr: spanmill_rows{status="invalid"} / ignoring(status) sum without(status) (spanmill_rows) > 0.05
+        expr: spanmill_invalid_share > 0.05
         labels: {severity: warning}
         annotations: {summary: "Over 5% of input rows are invalid"}
       - alert: SpanmillFellBack

@@ -4,6 +4,7 @@ Users give the keys side by side. Code takes the narrowest group that it needs.
 """
 
 import os
+import sys
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -23,10 +24,10 @@ class Group(BaseModel):
         """This group alone, out of settings that hold it and more."""
         return cls(**settings.model_dump(include=set(cls.model_fields)))
 
-    @field_validator("model", mode="before", check_fields=False)
+    @field_validator("model", "cache", mode="before", check_fields=False)
     @classmethod
-    def _accept_path(cls, model: Any) -> Any:
-        return os.fspath(model) if isinstance(model, os.PathLike) else model
+    def _accept_path(cls, value: Any) -> Any:
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 class ModelSettings(Group):
@@ -74,6 +75,11 @@ class RequestSettings(Group):
             )
         return self
 
+    @property
+    def margin(self) -> float:
+        """A row is answered unless no-answer is ahead by more than this."""
+        return sys.float_info.max if self.always_answer else self.no_answer_margin
+
 
 class ModelShare(Group):
     """One arm of an A/B run."""
@@ -102,6 +108,17 @@ class JobSettings(Group):
     no_quotes: bool = Field(False, description="Quotes in a CSV or TSV file are plain text.")
     skip_lines: int = Field(0, ge=0, description="Lines above the header of a CSV or TSV file.")
 
+    partition_by: tuple[Text, ...] = Field(
+        (), description="Write a folder per value of this column; repeatable."
+    )
+    append: bool = Field(False, description="Replace only the partitions that the input has rows for.")
+    table: Text | None = Field(None, description="Also publish to this Iceberg or Delta table.")
+    allow_shrink: bool = Field(False, description="Publish even if that more than halves the valid rows.")
+    cache: Text | None = Field(None, description="Folder of results to share between OUTPUTs.")
+    keep_days: float = Field(7, ge=0, le=36500, description="Days to keep a result after its last use.")
+    limit: int | None = Field(None, ge=1, lt=2**31, description="A trial: read only this many rows.")
+    dry_run: bool = Field(False, description="Say what a run would do and take, and publish nothing.")
+
     master: str | None = Field(None, description="Spark master [spark-submit's, or local].")
     spark: dict[str, str | bool | int | float] = Field({}, description="Spark properties.")
     max_failed_share: float = Field(0.01, ge=0, le=1, description="Share of rows that may fail.")
@@ -115,8 +132,15 @@ class JobSettings(Group):
             questions = [questions]
         return {str(text): text for text in questions} if isinstance(questions, list | tuple) else questions
 
+    @field_validator("partition_by", mode="before")
+    @classmethod
+    def _accept_one_column(cls, columns: Any) -> Any:
+        return (columns,) if isinstance(columns, str) else columns
+
     @model_validator(mode="after")
     def _check_layout(self) -> Self:
+        if self.append and not self.partition_by:
+            raise ValueError("append replaces whole partitions: name their column with --partition-by")
         if self.wide and not self.questions:
             raise ValueError("wide needs questions: pass --question, or add a [questions] table")
         return self

@@ -12,6 +12,7 @@ import click
 
 from spanmill import jobs
 from spanmill.configs import Settings, SpanmillError, load_settings
+from spanmill.configs.settings import Text
 
 _Command = Callable[..., None]
 _SPARK_KEYS = ("master", "spark", "verbose")
@@ -24,6 +25,8 @@ def _option(key: str) -> Callable[[_Command], _Command]:
     flag, text = "--" + key.replace("_", "-"), field.description
     if key == "questions":
         return click.option("--question", key, multiple=True, metavar="TEXT", help=text)
+    if key == "partition_by":
+        return click.option(flag, key, multiple=True, metavar="COLUMN", help=text)
     if key == "spark":
         return click.option(
             "--conf", key, multiple=True, metavar="KEY=VALUE", help="A Spark property; repeatable."
@@ -33,7 +36,13 @@ def _option(key: str) -> Callable[[_Command], _Command]:
         opposite = flag.replace("--no-", "--") if flag.startswith("--no-") else flag.replace("--", "--no-")
         return click.option(f"{flag}/{opposite}", key, default=None, help=text)
     kinds = get_args(field.annotation) or (field.annotation,)
-    metavar = "|".join(kinds) if get_origin(field.annotation) is Literal else "TEXT" if str in kinds else "N"
+    metavar = (
+        "|".join(kinds)
+        if get_origin(field.annotation) is Literal
+        else "TEXT"
+        if {str, Text} & set(kinds)
+        else "N"
+    )
     return click.option(
         flag, key, metavar=metavar, help=text if field.default is None else f"{text} [{field.default}]"
     )
@@ -65,16 +74,24 @@ def command() -> None:
     """Extractive question answering over large corpora, on Spark."""
 
 
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+_characters = click.option("--characters", is_flag=True, help="F1 over characters, for unspaced scripts.")
+
+
 @command.command()
 @click.argument("input")
 @click.argument("output")
+@_json
 @_settings(_JOB_KEYS)
-def answer(input: str, output: str, **flags: Any) -> None:
+def answer(input: str, output: str, as_json: bool, **flags: Any) -> None:
     """Answer every row of INPUT (files or a table) into OUTPUT. Run it again to resume or update."""
     given = _given(flags)
     from spanmill.jobs.outputs.record import RunRecord
+    from spanmill.jobs.pipeline.estimate import Estimate
 
-    click.echo(RunRecord(**jobs.answer_files(input, output, **given)).summary())
+    result = jobs.answer_files(input, output, **given)
+    kind = Estimate if result.get("dry_run") else RunRecord
+    click.echo(json.dumps(result, indent=2) if as_json else kind(**result).summary())
 
 
 @command.command()
@@ -85,10 +102,6 @@ def answer(input: str, output: str, **flags: Any) -> None:
 def stream(input: str, output: str, drain: bool, **flags: Any) -> None:
     """Answer files as they arrive in the folder INPUT, each row exactly once."""
     jobs.stream_files(input, output, drain=bool(drain), **_given(flags))
-
-
-_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-_characters = click.option("--characters", is_flag=True, help="F1 over characters, for unspaced scripts.")
 
 
 @command.command()
@@ -132,7 +145,9 @@ def report(output: str, **flags: Any) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     log = logging.getLogger("spanmill")
-    log.addHandler(logging.StreamHandler())
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
+    log.addHandler(handler)
     log.setLevel(logging.INFO)
     # A handler on the root keeps py4j from printing its own tracebacks.
     logging.getLogger().addHandler(logging.NullHandler())
@@ -144,12 +159,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         sys.exit(command.main(arguments, "spanmill", standalone_mode=False))
     except SpanmillError as error:
-        log.error("spanmill: %s", error, exc_info=log.isEnabledFor(logging.DEBUG))
+        log.debug("the error in full:", exc_info=True)
+        click.echo(f"spanmill: {error}", err=True)
         sys.exit(1)
     except click.ClickException as error:
         message = error.format_message()
-        log.error(message if "\n" in message else f"spanmill: {message}")
+        click.echo(message if "\n" in message else f"spanmill: {message}", err=True)
         sys.exit(2)
     except click.Abort:
-        log.error("spanmill: stopped; the same command resumes")
+        click.echo("spanmill: stopped; the same command resumes", err=True)
         sys.exit(130)

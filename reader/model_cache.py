@@ -22,7 +22,7 @@ def cache_folder() -> Path:
 def open_model(model: str) -> PreparedModel:
     """Pin the model, and prepare it unless that is cached."""
     checkpoint = resolve(model)
-    path = cache_folder() / f"spanmill-{FILE_VERSION}-{checkpoint.revision}.safetensors"
+    path = cache_folder() / f"spanmill-{FILE_VERSION}-{checkpoint.digest}.safetensors"
     try:
         if not path.exists():
             _add(checkpoint, path)
@@ -35,7 +35,7 @@ def open_model(model: str) -> PreparedModel:
     with suppress(OSError):  # the cache may be read-only, or another user's
         # Only the access time: Spark refuses a shipped file that changes under it.
         os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
-    return PreparedModel(path, checkpoint.name, checkpoint.revision)
+    return PreparedModel(path, checkpoint.name, checkpoint.revision, checkpoint.digest)
 
 
 def _add(checkpoint: Checkpoint, path: Path) -> None:

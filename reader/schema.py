@@ -1,10 +1,13 @@
 """The columns of an answer table."""
 
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import pyarrow as pa
 
 ANSWERED, NO_ANSWER, INVALID, FAILED = STATUSES = ("answered", "no_answer", "invalid", "failed")
+VALID = (ANSWERED, NO_ANSWER)
 
 CANDIDATE = pa.struct(
     [("text", pa.string()), ("start", pa.int32()), ("end", pa.int32()), ("score", pa.float64())]
@@ -22,8 +25,21 @@ SCHEMA = pa.schema(
         ("latency_ms", pa.float64()),
     ]
 )
-# The job also keeps the best span of a no_answer row, and how far no-answer was ahead, for `evaluate`.
-DETAILED_SCHEMA = pa.schema([*SCHEMA, ("best", pa.string()), ("gap", pa.float64())])
+# One reading of a row, before any margin is applied to it.
+STORED_READING = pa.struct(
+    [
+        ("gap", pa.float64()),  # how far no-answer is ahead of the best span, in logits
+        ("no_answer_score", pa.float64()),
+        ("candidates", pa.list_(CANDIDATE)),
+        # Between these two margins the reading is a close call.
+        ("no_answer_up_to", pa.float64()),
+        ("answer_from", pa.float64()),
+    ]
+)
+_READINGS = [("first_reading", STORED_READING), ("final_reading", STORED_READING)]  # the latter if read again
+DETAILED_SCHEMA = pa.schema([*SCHEMA, *_READINGS])
+# What a job keeps of each row, from which the rest follows.
+STORED_SCHEMA = pa.schema([*map(SCHEMA.field, ("status", "note", "latency_ms")), *_READINGS])
 
 
 def invalid_table(notes: Sequence[str], model: str) -> pa.Table:
@@ -32,7 +48,14 @@ def invalid_table(notes: Sequence[str], model: str) -> pa.Table:
 
 
 def with_details(table: pa.Table) -> pa.Table:
-    """A reader without logits has no details, so they are null."""
+    """A reader without logits has made its decision, which is stored as one that no margin changes."""
     if table.schema == DETAILED_SCHEMA:
         return table
-    return pa.concat_tables([DETAILED_SCHEMA.empty_table(), table.cast(SCHEMA)], promote_options="default")
+
+    def reading(row: dict[str, Any]) -> dict[str, Any] | None:
+        gap = -math.inf if row["status"] == ANSWERED else math.inf
+        fields = {"gap": gap, "no_answer_up_to": gap, "answer_from": gap, "no_answer_score": row["score"]}
+        return fields | {"candidates": row["candidates"]} if row["status"] in VALID else None
+
+    rows = [row | {"first_reading": reading(row)} for row in table.to_pylist()]
+    return pa.Table.from_pylist(rows, DETAILED_SCHEMA)

@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 import tiny_models
-from pyspark.sql import SparkSession
+from sessions import local_spark
 
 from spanmill.reader import Reader
 
@@ -14,6 +14,7 @@ def process_environment(tmp_path_factory):
     os.environ["SPANMILL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ["PATH"] = os.pathsep.join((os.path.dirname(sys.executable), os.environ["PATH"]))  # noqa: PTH120
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
 
 
@@ -41,17 +42,7 @@ def real():
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
-    session = (
-        SparkSession.builder.master("local[2]")
-        .config("spark.ui.enabled", "false")
-        .config("spark.ui.showConsoleProgress", "false")
-        .config("spark.driver.memory", "2g")
-        .config("spark.sql.shuffle.partitions", "4")
-        .config("spark.sql.warehouse.dir", str(tmp_path_factory.mktemp("warehouse")))
-        # viewfs://test/ is a second scheme, with a file system class of its own.
-        .config("spark.hadoop.fs.viewfs.mounttable.test.link./mount", tmp_path_factory.getbasetemp().as_uri())
-        .getOrCreate()
-    )
-    session.sparkContext.setLogLevel("OFF")
-    yield session
-    session.stop()
+    # viewfs://test/ is a second scheme, with a file system class of its own.
+    mount = {"spark.hadoop.fs.viewfs.mounttable.test.link./mount": tmp_path_factory.getbasetemp().as_uri()}
+    with local_spark(tmp_path_factory.mktemp("spark"), mount) as session:
+        yield session

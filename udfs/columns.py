@@ -9,6 +9,8 @@ from pyspark.sql.types import BinaryType, DataType, NullType, StringType, Struct
 from spanmill.configs import SpanmillError
 from spanmill.configs.errors import suggest
 
+INTERNAL = "_spanmill_"  # starts the names of working columns, which never reach users
+
 _LISTED = 20  # column names in a message
 
 
@@ -16,20 +18,38 @@ def fold(name: str) -> str:
     return name.strip().casefold()
 
 
+def quoted(name: str) -> str:
+    """Dots and backticks in the name are just characters."""
+    return "`" + name.replace("`", "``") + "`"
+
+
 def column(*path: str) -> Column:
-    """Dots and backticks in these names are just characters."""
-    return sql.col(".".join("`" + name.replace("`", "``") + "`" for name in path))
+    return sql.col(".".join(map(quoted, path)))
 
 
 def find(schema: StructType, name: str, option: str) -> tuple[Column, DataType]:
     """The column of this name, or else the nested field at this path."""
+    path = _path(schema, name, option)
+    return column(*(field.name for field in path)), path[-1].dataType
+
+
+def find_name(schema: StructType, name: str, option: str) -> str:
+    """The exact name of a top-level column."""
+    top, *nested = _path(schema, name, option)
+    if nested:
+        raise SpanmillError(f"{name!r} is a nested field: set {option} to a column")
+    return top.name
+
+
+def _path(schema: StructType, name: str, option: str) -> Sequence[StructField]:
     path = _walk(schema, name, option)
     if not path:
-        names = ", ".join(map(repr, schema.names[:_LISTED]))
+        theirs = [name for name in schema.names if not name.startswith(INTERNAL)]
+        names = ", ".join(map(repr, theirs[:_LISTED]))
         raise SpanmillError(
-            f"no column {name!r}{suggest(name, schema.names)}: set {option} to one of {names or 'none'}"
+            f"no column {name!r}{suggest(name, theirs)}: set {option} to one of {names or 'none'}"
         )
-    return column(*(field.name for field in path)), path[-1].dataType
+    return path
 
 
 def find_text(schema: StructType, name: str, option: str) -> Column:

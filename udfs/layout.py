@@ -7,10 +7,8 @@ from pyspark.sql import functions as sql
 
 from spanmill.configs import JobSettings, Settings, SpanmillError
 from spanmill.reader.schema import SCHEMA
-from spanmill.udfs.columns import column, find, find_text, fold
+from spanmill.udfs.columns import INTERNAL, column, find, find_text, fold
 
-# Working columns, which never reach users.
-INTERNAL = "_spanmill_"
 QUESTION, CONTEXT, ARM, RESULT, _NAME, _ROW = (
     INTERNAL + name for name in ("question", "context", "arm", "result", "name", "row")
 )
@@ -25,6 +23,18 @@ def output_names(settings: JobSettings) -> list[str]:
     else:
         names = [*(["question_name", "question"] if settings.questions else []), *SCHEMA.names]
     return [settings.prefix + name for name in names]
+
+
+def same_columns(first: JobSettings, second: JobSettings) -> bool:
+    """Whether tables written under these two settings can be read as one."""
+    return len({(*output_names(each), each.question_col, each.context_col) for each in (first, second)}) == 1
+
+
+def result_column(layout: JobSettings) -> Column:
+    """From a finished table back to a struct of each pair's fields. It gives a row per pair."""
+    if layout.wide:
+        return sql.explode(sql.array(*(column(layout.prefix + DETAILS, name) for name in layout.questions)))
+    return sql.struct(*(column(layout.prefix + name).alias(name) for name in SCHEMA.names))
 
 
 def check_names(frame: DataFrame, settings: JobSettings) -> None:

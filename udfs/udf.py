@@ -16,7 +16,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from spanmill.configs import ModelSettings, RequestSettings, Settings, SpanmillError, load_settings
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.model_cache import open_model
-from spanmill.reader.schema import DETAILED_SCHEMA, SCHEMA
+from spanmill.reader.schema import SCHEMA, STORED_SCHEMA
 from spanmill.udfs.sessions import current_session
 from spanmill.udfs.shipping import ship
 from spanmill.udfs.worker_models import readers_for_task
@@ -63,12 +63,13 @@ def build_udf(
 ) -> "UserDefinedFunctionLike":
     """With several models, a third column picks one for each row.
 
-    With an accumulator, it is a job's UDF: it reports stats, gives more fields, and keeps no spare model.
+    With an accumulator, it is a job's UDF. That reports stats, gives what the result cache stores, and
+    keeps no spare model.
     """
     if spark:
         for model in models:
             ship(spark, model)
-    schema = SCHEMA if workers is None else DETAILED_SCHEMA
+    schema = SCHEMA if workers is None else STORED_SCHEMA
     model_settings, request = ModelSettings.of(settings), RequestSettings.of(settings)
 
     def answer(batches: Iterator[tuple[pd.Series, ...]]) -> Iterator[pd.DataFrame]:

@@ -9,8 +9,8 @@ from pyspark.sql import functions as sql
 from spanmill.configs import load_settings
 from spanmill.jobs.analysis.grading import earned, gold_answers, grades
 from spanmill.jobs.analysis.published import Figures, Published, published
+from spanmill.jobs.cache.keys import DOCUMENT, KEY, document_key, question_key
 from spanmill.jobs.outputs.record import RunRecord
-from spanmill.jobs.pipeline.result_cache import DOCUMENT, KEY, document_key, question_key
 from spanmill.jobs.runtime.session import job_session
 from spanmill.jobs.runtime.store import Location
 from spanmill.udfs.layout import CONTEXT, QUESTION, RESULT

@@ -15,7 +15,8 @@ from spanmill.configs import load_settings
 from spanmill.jobs.analysis import charts
 from spanmill.jobs.analysis.markup import REACH, highlight
 from spanmill.jobs.analysis.published import Figures, published
-from spanmill.jobs.outputs.folder import REPORT, STATS, Output
+from spanmill.jobs.outputs.folder import Output
+from spanmill.jobs.outputs.names import REPORT, STATS
 from spanmill.jobs.outputs.record import RunRecord
 from spanmill.jobs.runtime.session import job_session
 from spanmill.jobs.runtime.store import Location
@@ -91,8 +92,12 @@ def _model_row(model: str, index: int, groups: pd.DataFrame, record: RunRecord) 
 
 
 def _workers(output: Output) -> pd.DataFrame:
-    entries = output.store.children(output.path(STATS))[-_MOST_STATS_FILES:]
-    tables = [pq.read_table(io.BytesIO(output.store.read(entry.path))) for entry in entries]
+    entries = [
+        entry for entry in output.store.children(output.path(STATS)) if entry.name.endswith(".parquet")
+    ]
+    tables = [
+        pq.read_table(io.BytesIO(output.store.read(entry.path))) for entry in entries[-_MOST_STATS_FILES:]
+    ]
     return pd.DataFrame(pa.concat_tables(tables).to_pylist())
 
 

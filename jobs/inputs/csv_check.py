@@ -86,7 +86,11 @@ def _delimiter(head: list[str], path: str, settings: Settings, usual: str) -> st
                 raise SpanmillError(
                     f"{path} has lines above its header: pass --skip-lines {settings.skip_lines + number}"
                 )
-    return max(choices, key=filled[0][1].count) if filled else usual  # for the message that lists its columns
+    if filled:  # its first line may be a row, so it is not quoted
+        raise SpanmillError(
+            f"{path} has no header with {settings.context_col!r}: add one, or set --context-col"
+        )
+    return usual
 
 
 def _rows(

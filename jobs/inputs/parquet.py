@@ -3,34 +3,42 @@
 import io
 import json
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 from pyspark.sql.types import StructField, StructType
 
 from spanmill.configs import SpanmillError
+from spanmill.jobs.inputs.files import MANY_FILES, Listing, for_each_file
 from spanmill.jobs.inputs.parquet_types import HALF, Reading, apply, reading
 from spanmill.jobs.inputs.shards import Shard, path_column
-from spanmill.jobs.runtime.store import Entry, Store, literal
+from spanmill.jobs.runtime.store import Entry, Store
 from spanmill.udfs.columns import column
 
 MAGIC = b"PAR1"
 _SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 _TAIL = 16_384  # bytes, which hold most footers whole
-_READERS = 16
 
 
-def read_parquet(spark: SparkSession, store: Store, files: Sequence[Entry], notes: list[str]) -> list[Shard]:
-    groups: dict[tuple[pa.Schema, bytes | None], list[str]] = {}
-    with ThreadPoolExecutor(_READERS) as pool:
-        for file, schema in zip(files, pool.map(lambda file: _schema(store, file), files), strict=True):
-            declared = (schema.metadata or {}).get(_SPARK_SCHEMA)
-            groups.setdefault((schema.remove_metadata(), declared), []).append(file.path)
+def read_parquet(
+    spark: SparkSession, listing: Listing, files: Sequence[Entry], notes: list[str]
+) -> list[Shard]:
+    if len(files) > MANY_FILES and _share_a_schema(spark, listing, files):
+        schemas = [_schema(listing.store, files[0])] * len(files)
+    else:
+        schemas = for_each_file(lambda file: _schema(listing.store, file), files)
+    groups: dict[tuple[pa.Schema, bytes | None], list[Entry]] = {}
+    for file, schema in zip(files, schemas, strict=True):
+        declared = (schema.metadata or {}).get(_SPARK_SCHEMA)
+        groups.setdefault((schema.remove_metadata(), declared), []).append(file)
 
     shards = []
-    for (schema, declared), paths in groups.items():
+    for (schema, declared), group in groups.items():
+        paths = [file.path for file in group]
         readings = {field.name: reading(field.type) for field in schema}
         if len(readings) < len(schema):
             raise SpanmillError(f"{paths[0]} has two columns of one name: rename one")
@@ -42,7 +50,7 @@ def read_parquet(spark: SparkSession, store: Store, files: Sequence[Entry], note
                 readings[field.name] = Reading(field.dataType)
         stored = StructType([StructField(name, how.stored) for name, how in readings.items()])
         reader = spark.read.schema(stored).option("parquet.page.verify-checksum.enabled", "true")
-        frame = reader.option("recursiveFileLookup", "true").parquet(*map(literal, paths))
+        frame = listing.load(reader.format("parquet"), group)
         columns = (apply(how, column(name)).alias(name) for name, how in readings.items())
         shards.append(Shard(frame.select(*columns, path_column()), paths))
         notes += [
@@ -51,6 +59,15 @@ def read_parquet(spark: SparkSession, store: Store, files: Sequence[Entry], note
             for change in how.changes
         ]
     return shards
+
+
+def _share_a_schema(spark: SparkSession, listing: Listing, files: Sequence[Entry]) -> bool:
+    """The executors read the footers. Only if they differ, or Spark refuses one, must we look at each."""
+    with suppress(Py4JError, PySparkException):
+        merged = listing.load(spark.read.format("parquet").option("mergeSchema", "true"), files).schema
+        first = listing.load(spark.read.format("parquet"), files[:1]).schema
+        return merged == first and all(file.size for file in files)  # Spark passes over an empty file
+    return False
 
 
 def _is_spark_only(field: StructField) -> bool:

@@ -1,25 +1,19 @@
-"""Many files as one table: folder names as columns, and shards whose schemas differ."""
+"""Many files as one table: shards whose schemas differ."""
 
 import json
 import re
 from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
-from urllib.parse import unquote
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql import types as spark
 
-from spanmill.udfs.columns import column, fold
-from spanmill.udfs.layout import INTERNAL
+from spanmill.udfs.columns import INTERNAL, column, fold
 
 PATH = INTERNAL + "path"  # of a row's file
 PROBLEM = INTERNAL + "problem"  # why a line could not be read as a row
-
-_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
-# Only where the text can be written back from the value: 007 stays text.
-_FOLDER_TYPES = {r"0|-?[1-9]\d{0,8}": "int", r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])": "date"}
 
 
 def path_column() -> Column:
@@ -31,35 +25,6 @@ class Shard(NamedTuple):
 
     frame: DataFrame
     paths: Sequence[str]
-
-
-def folder_values(path: str, root: str) -> dict[str, str]:
-    """The `key=value` folders between the input's root and a file, as they are written."""
-    folders = path.removeprefix(root).split("/")[:-1]
-    return {key: value for key, equals, value in (name.partition("=") for name in folders) if key and equals}
-
-
-def add_folder_columns(shard: Shard, root: str, everywhere: Sequence[dict[str, str]]) -> DataFrame:
-    """Spark's own discovery refuses mixed layouts and turns 007 into 7, so the path is parsed here."""
-    keys = dict.fromkeys(key for path in shard.paths for key in folder_values(path, root))
-    own = {fold(name) for name in shard.frame.columns}
-    added = []
-    for key in (key for key in keys if fold(unquote(key)) not in own):
-        values = {folders[key] for folders in everywhere if key in folders} - {_NULL_FOLDER}
-        kinds = (
-            kind for pattern, kind in _FOLDER_TYPES.items() if all(re.fullmatch(pattern, v) for v in values)
-        )
-        written = sql.regexp_extract(_unescape(sql.col(PATH)), f".*/\\Q{key}\\E=([^/]*)/", 1)
-        value = sql.when(~written.isin("", _NULL_FOLDER), _unescape(written))
-        added.append(value.cast(next(kinds, "string")).alias(unquote(key)))
-    return shard.frame.select("*", *added).drop(PATH)
-
-
-def _unescape(text: Column) -> Column:
-    """Undo %XX escapes. A plus, or a per cent sign that starts none, is itself."""
-    return sql.url_decode(
-        sql.regexp_replace(sql.regexp_replace(text, "%(?![0-9A-Fa-f]{2})", "%25"), r"\+", "%2B")
-    )
 
 
 def unite(frames: Sequence[DataFrame], notes: list[str]) -> DataFrame:

@@ -12,8 +12,7 @@ from spanmill.configs import Settings, SpanmillError
 from spanmill.jobs.inputs.csv_check import Dialect, check_csv, refuse_wide_encoding
 from spanmill.jobs.inputs.shards import PATH, PROBLEM, Shard, path_column
 from spanmill.jobs.runtime.store import Entry, Store, literal
-from spanmill.udfs.columns import column
-from spanmill.udfs.layout import INTERNAL
+from spanmill.udfs.columns import INTERNAL, column
 
 _LINE, _PLACE = INTERNAL + "line", INTERNAL + "place"
 _BAD_BYTES = "line is not valid UTF-8 (for another encoding, pass --encoding)"

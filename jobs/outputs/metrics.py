@@ -4,11 +4,12 @@ import logging
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest, push_to_gateway
 
-from spanmill.jobs.outputs.folder import METRICS, Output
-from spanmill.jobs.outputs.record import RunRecord
+from spanmill.jobs.outputs.folder import Output
+from spanmill.jobs.outputs.names import METRICS
+from spanmill.jobs.outputs.record import RunRecord, valid_rows
 from spanmill.jobs.outputs.worker_table import worker_table
 from spanmill.jobs.runtime.redaction import without_credentials
-from spanmill.reader.schema import FAILED
+from spanmill.reader.schema import FAILED, INVALID
 from spanmill.udfs.worker_stats import WorkerStats
 
 _PUSH_SECONDS = 5
@@ -38,6 +39,18 @@ def _registry(record: RunRecord, workers: WorkerStats, last_success: RunRecord |
         ("inferred_pairs", "Distinct pairs computed", record.inferred),
         ("reused_pairs", "Distinct pairs taken from earlier runs", record.reused),
         ("error_rate", "Share of rows that failed", record.statuses[FAILED] / max(1, record.rows)),
+        ("invalid_share", "Share of rows that are invalid", record.statuses[INVALID] / max(1, record.rows)),
+        ("valid_rows", "Rows of the last run that were read", valid_rows(record.statuses)),
+        (
+            "table_valid_rows",
+            "The same, of the published table",
+            valid_rows(last_success.statuses if last_success else {}),
+        ),
+        (
+            "shrink_refused",
+            "1 if the last run would have lost too many rows to publish",
+            record.shrink_refused,
+        ),
         ("model_loads", "Times that a worker loaded a model", record.model_loads),
         ("fallbacks", "Times that a worker gave up a device or a backend", record.fallbacks),
     ):

@@ -1,15 +1,17 @@
 """run.json: the record of a run, and its summary for a terminal."""
 
 import json
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import AwareDatetime, BaseModel, PlainSerializer
 
 from spanmill.configs import JobSettings
+from spanmill.reader.schema import VALID
 
-FORMAT_VERSION = 1
-_LAYOUT_KEYS = ("prefix", "question_col", "context_col", "questions", "wide")
+FORMAT_VERSION = 2
+_LAYOUT_KEYS = ("prefix", "question_col", "context_col", "questions", "wide", "partition_by")
 
 Moment = Annotated[AwareDatetime, PlainSerializer(datetime.isoformat)]
 Percentiles = dict[str, float | None]  # milliseconds at p50, p95 and p99
@@ -19,6 +21,15 @@ class ModelFigures(BaseModel):
     inferred: int
     latency_ms: Percentiles
     latency_histogram: list[tuple[float, int]]  # milliseconds, rows
+
+
+class Partition(BaseModel):
+    table_id: str
+    statuses: dict[str, int]
+
+
+def valid_rows(statuses: Mapping[str, int]) -> int:
+    return sum(statuses.get(status, 0) for status in VALID)
 
 
 class RunRecord(BaseModel):
@@ -45,13 +56,26 @@ class RunRecord(BaseModel):
     notes: list[str]
     settings: dict[str, Any] = {}
     versions: dict[str, str]
-    table_id: str | None = None  # in the name of each file of the table
+    cache: str | None = None
+    shrink_refused: bool = False
+
+    # The rest describe the table.
+    table_id: str | None = None  # in the name of each file that this run wrote
+    columns: str | None = None  # Spark's schema, as JSON
+    partitions: dict[str, Partition] | None = None  # by folder
+    appended: list[str] | None = None  # the folders that this run replaced, if it kept the others
+    table: str | None = None  # the catalog table that has the same rows
+    trial: bool = False  # all its rows are from runs with a limit
     batch: int | None = None  # a stream's latest micro-batch
+
+    @property
+    def kind(self) -> str:
+        return "answer" if self.batch is None else "stream"
 
     @property
     def layout(self) -> JobSettings:
         """The settings that shaped the table's columns."""
-        return JobSettings(**{key: self.settings[key] for key in _LAYOUT_KEYS})
+        return JobSettings(**{key: self.settings[key] for key in _LAYOUT_KEYS if key in self.settings})
 
     def as_dict(self) -> dict[str, Any]:
         return {key: value for key, value in self.model_dump(mode="json").items() if value is not None}
@@ -65,6 +89,9 @@ class RunRecord(BaseModel):
             f"{self.rows:,} rows in {self.seconds:.1f} s ({self.rows_per_second:,.1f} rows/s): {statuses}",
             f"{self.inferred:,} inferred, {self.reused:,} reused, {self.model_loads} model load(s)",
         ]
+        if self.appended is not None:
+            lines[0] = f"{len(self.appended)} partition(s) written in {self.seconds:.1f} s"
+            lines[0] += f"; the table has {self.rows:,} rows: {statuses}"
         if self.latency_ms["p50"] is not None:
             lines.append(
                 "latency " + ", ".join(f"{rank} {ms:,.0f} ms" for rank, ms in self.latency_ms.items())

@@ -1,21 +1,21 @@
 """From a table of rows to a staged table of answers: the part that the nightly job and the stream share."""
 
-from pyspark.sql import DataFrame, Observation, SparkSession
+from collections.abc import Sequence
+
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from spanmill.configs import SpanmillError
+from spanmill.jobs.cache.keys import KEY, document_key, fingerprint, of_arm, question_key
+from spanmill.jobs.cache.result_cache import ResultCache
+from spanmill.jobs.cache.stored import READING, decide, reading_at
 from spanmill.jobs.inputs.shards import PROBLEM
 from spanmill.jobs.inputs.source import Source
+from spanmill.jobs.outputs.folder import Output
+from spanmill.jobs.outputs.names import ANSWERS
+from spanmill.jobs.outputs.table import StagedTable, write_table
 from spanmill.jobs.pipeline.planning import Survey, spread, survey, task_count
 from spanmill.jobs.pipeline.progress import over_budget, watch
-from spanmill.jobs.pipeline.result_cache import (
-    KEY,
-    ResultCache,
-    document_key,
-    fingerprint,
-    of_arm,
-    question_key,
-)
 from spanmill.jobs.pipeline.run import Run
 from spanmill.jobs.runtime.cluster import has_gpus, task_slots
 from spanmill.reader.schema import FAILED, STATUSES
@@ -25,8 +25,6 @@ from spanmill.udfs.udf import build_udf
 from spanmill.udfs.worker_stats import WorkerStatsParam
 
 _ARROW_BATCH_BYTES = 64 << 20
-# By default Parquet looks at a page's size only every 100 rows, and a row can be a whole book.
-_WRITE_OPTIONS = {"parquet.page.size.row.check.min": "1", "parquet.page.size.row.check.max": "1000"}
 
 
 def keyed_pairs(frame: DataFrame, run: Run) -> DataFrame:
@@ -37,48 +35,57 @@ def keyed_pairs(frame: DataFrame, run: Run) -> DataFrame:
     return to_pairs(rows, run.settings).select("*", question_key())
 
 
+def pending_pairs(pairs: DataFrame, known: DataFrame | None) -> DataFrame:
+    return pairs.join(known.select(*KEY), KEY, "left_anti") if known else pairs
+
+
+def planned_tasks(spark: SparkSession, run: Run, work: Survey) -> int:
+    operations = max(model.manifest.operations for model in run.models)
+    return task_count(work, task_slots(spark), operations, run.settings.may_use_gpu and has_gpus(spark))
+
+
 def stage_answers(
-    spark: SparkSession, run: Run, source: Source, cache: ResultCache, path: str, budget_rows: int = 0
-) -> DataFrame:
-    """Infer what the cache lacks, and write the table to `path`. Returns the pairs with their results.
+    run: Run,
+    source: Source,
+    cache: ResultCache,
+    output: Output,
+    partition_by: Sequence[str] = (),
+    budget_rows: int = 0,
+) -> StagedTable:
+    """Infer what the cache lacks, and write the table to the OUTPUT's staging folder.
 
     The error budget is a share of the rows, or of `budget_rows` if that is more.
     """
     run.notes = source.notes
-    pairs, known = keyed_pairs(source.frame, run), cache.earlier()
+    pairs = keyed_pairs(source.frame, run)
+    known = cache.reuse(pairs, run.models)
     work = survey(pairs, known, run.settings, [column(name) for name in source.frame.columns if source.files])
     run.reused = work.reused
     allowed = run.settings.max_failed_share * max(work.rows, budget_rows)
     if work.pending:
-        pending = pairs.join(known.select(*KEY), KEY, "left_anti") if known else pairs
-        _infer(spark, run, pending, work, cache, allowed)
+        _infer(run, pending_pairs(pairs, known), work, cache, allowed)
 
-    answered = _with_results(pairs, cache.everything(), run)
-    counts, status = Observation(), sql.col(RESULT)["status"]
-    tallies = (sql.count_if(status == name).alias(name) for name in STATUSES)
-    observed = answered.observe(counts, sql.count("*").alias("rows"), *tallies)
-    to_output(observed, run.settings).write.options(**_WRITE_OPTIONS).parquet(path)
-    statuses = {name: counts.get.get(name, 0) for name in STATUSES}
-    if not counts.get.get("rows", 0) == sum(statuses.values()) == work.rows:
+    table = to_output(_with_results(pairs, cache.results(), run), run.settings)
+    path = f"{output.staging}/{ANSWERS}"
+    staged = write_table(table, output.store, path, run.settings, partition_by, empty=not work.rows)
+    statuses = {name: staged.totals[name] for name in STATUSES}
+    if not staged.totals.total() == sum(statuses.values()) == work.rows:
         raise SpanmillError("the input changed during the run: run again; finished rows are reused")
     run.statuses = statuses
     if statuses[FAILED] > allowed:
         raise over_budget(statuses[FAILED], allowed)
-    return answered
+    return staged
 
 
-def _infer(
-    spark: SparkSession, run: Run, pending: DataFrame, work: Survey, cache: ResultCache, allowed: float
-) -> None:
-    settings = run.settings
+def _infer(run: Run, pending: DataFrame, work: Survey, cache: ResultCache, allowed: float) -> None:
+    spark = pending.sparkSession
     workers = spark.sparkContext.accumulator({}, WorkerStatsParam())
-    udf = build_udf(spark, run.models, settings, workers)
-    operations = max(model.manifest.operations for model in run.models)
-    tasks = task_count(work, task_slots(spark), operations, settings.may_use_gpu and has_gpus(spark))
+    udf = build_udf(spark, run.models, run.settings, workers)
     if spark.version < "4":  # which closes a batch only at a number of rows
         rows = min(10_000, max(1, _ARROW_BATCH_BYTES // work.longest))
         spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", rows)
-    results = spread(pending, work, tasks).select(*KEY, udf(*udf_arguments(settings)).alias(RESULT))
+    placed = spread(pending, work, planned_tasks(spark, run, work))
+    results = placed.select(*KEY, udf(*udf_arguments(run.settings)).alias(RESULT))
     try:
         watch(spark, lambda: cache.add(results), workers, work.pending, allowed)
     finally:
@@ -86,8 +93,10 @@ def _infer(
 
 
 def _with_results(pairs: DataFrame, results: DataFrame, run: Run) -> DataFrame:
-    # A model keeps its results when its folder is renamed, so the label is today's.
-    result = sql.col(RESULT).withField("model", of_arm([model.label for model in run.models]))
+    margin, note = run.settings.margin, sql.col(RESULT)["note"]
     if PROBLEM in pairs.columns:
-        result = result.withField("note", sql.coalesce(PROBLEM, sql.col(RESULT)["note"]))
-    return pairs.join(results, KEY, "left").withColumn(RESULT, result)
+        note = sql.coalesce(PROBLEM, note)
+    # A model keeps its results when its folder is renamed, so the label is today's.
+    model = of_arm([model.label for model in run.models])
+    joined = pairs.join(results.withColumn(READING, reading_at(margin)), KEY, "left")
+    return joined.withColumn(RESULT, decide(margin, model, note))

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel
 
-from spanmill.jobs.inputs.source import list_files
+from spanmill.jobs.inputs.files import list_files
 from spanmill.jobs.outputs.folder import Output
 from spanmill.jobs.runtime.store import Entry, Store
 

@@ -1,68 +1,155 @@
 """The main job: read, infer what the cache lacks, and publish."""
 
+import logging
 import os
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
-from urllib.parse import unquote
 
-from pyspark.sql import DataFrame, SparkSession
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as sql
+from pyspark.sql.types import StructType
 
-from spanmill.configs import SpanmillError, load_settings
-from spanmill.jobs.inputs.source import Source, check_unchanged, is_table, list_files, read_files
-from spanmill.jobs.outputs.folder import ANSWERS, Output
+from spanmill.configs import JobSettings, SpanmillError, load_settings
+from spanmill.jobs.cache.result_cache import ResultCache
+from spanmill.jobs.inputs.source import Input, check_unchanged
+from spanmill.jobs.outputs.catalog import CatalogTable, in_partitions_of
+from spanmill.jobs.outputs.folder import Output
+from spanmill.jobs.outputs.names import ANSWERS
 from spanmill.jobs.outputs.record import RunRecord
+from spanmill.jobs.outputs.shrink import check_shrink, check_trial
+from spanmill.jobs.outputs.table import (
+    StagedTable,
+    partition_columns,
+    read_table,
+    table_columns,
+    with_more_columns,
+)
 from spanmill.jobs.outputs.worker_table import stats_file
-from spanmill.jobs.pipeline.answering import keyed_pairs, stage_answers
-from spanmill.jobs.pipeline.result_cache import KEY, ResultCache
+from spanmill.jobs.pipeline.answering import stage_answers
+from spanmill.jobs.pipeline.estimate import estimate
 from spanmill.jobs.pipeline.run import Run
-from spanmill.jobs.runtime.session import job_session
-from spanmill.jobs.runtime.store import Location, Store
-from spanmill.reader.schema import INVALID
-from spanmill.udfs.layout import RESULT
+from spanmill.jobs.runtime.failures import explain
+from spanmill.jobs.runtime.session import JobSession, job_session
+from spanmill.jobs.runtime.store import Location, overlaps
+from spanmill.reader.schema import INVALID, STATUSES
+from spanmill.udfs.columns import fold
+from spanmill.udfs.layout import result_column, same_columns
 from spanmill.udfs.udf import open_models
+
+log = logging.getLogger("spanmill")
 
 
 def answer_files(input: Location, output: Location, **settings: Any) -> dict[str, Any]:
-    """What `spanmill answer` does. Keywords are settings, and the result is the content of run.json."""
+    """What `spanmill answer` does. Keywords are settings, and the result is the content of run.json.
+
+    With `dry_run` it is an estimate instead.
+    """
     run = Run("", os.fspath(input), load_settings(**settings))
     with ThreadPoolExecutor(1) as pool:
         models = pool.submit(open_models, run.settings)  # while the JVM starts
         with job_session(run.settings) as session:
-            spark, store, folder = session.spark, session.store(input), Output(session.store(output))
+            source, folder = Input(session, input, run.settings), Output(session.store(output))
             run.run_id = folder.run_id
-            named = is_table(session.shared, store, run.location, run.settings)
-            table = session.table(run.location) if named else None
-            folder.refuse_overlap(_places(store, table))
-            with folder.locked("answer"):
+            folder.refuse_overlap(source.places)
+            cache = _open_cache(session, run, source, folder)
+            if run.settings.dry_run:
+                run.models = models.result()
+                return estimate(run, source.read(), cache).model_dump()
+            with folder.locked("answer", replacing=not run.settings.append):
                 with run.recording_failure(folder):
                     run.models = models.result()
-                    source = (
-                        Source(table) if table else read_files(spark, store, list_files(store), run.settings)
-                    )
-                    record = _answer(spark, run, source, store, folder)
-                run.leave_metrics(folder, record)
+                    record = _answer(session, run, source, cache, folder)
+                run.leave_metrics(folder, run.record())
+                try:
+                    cache.tidy(reused_any=run.reused > 0)
+                except (Py4JError, PySparkException, SpanmillError) as error:  # the table is out already
+                    log.warning("old results were not deleted; the next run tries again: %s", explain(error))
                 return record.as_dict()
 
 
-def _places(store: Store, table: DataFrame | None) -> list[str]:
-    if table:
-        return [unquote(path).replace(":///", ":/") for path in table.inputFiles()]
-    return [store.root] if store.exists(store.root) else [entry.path for entry in store.matching(store.root)]
-
-
-def _answer(spark: SparkSession, run: Run, source: Source, store: Store, output: Output) -> RunRecord:
-    cache = ResultCache(spark, output.store, output.private("results"), output.run_id)
-    answered = stage_answers(spark, run, source, cache, f"{output.staging}/{ANSWERS}")
-    cache.keep_only(keyed_pairs(source.frame, run).select(*KEY))
-    if source.files:
-        check_unchanged(source, list_files(store))
-    record = run.record()
-    if record.statuses[INVALID] == record.rows > 0:
-        reason = answered.select(answered[RESULT]["note"]).head(1)[0][0].partition(":")[0]
+def _open_cache(session: JobSession, run: Run, source: Input, output: Output) -> ResultCache:
+    shared = session.store(run.settings.cache) if run.settings.cache else None
+    if shared and any(overlaps(place, shared.root) for place in [*source.places, output.root]):
         raise SpanmillError(
-            f"every row is invalid ({reason}), so nothing was published: "
+            f"--cache {shared.root} overlaps INPUT or OUTPUT: choose a folder apart from them"
+        )
+    run.cache = shared.root if shared else None
+    return ResultCache(session.spark, output, run.settings, shared, output.private("results"))
+
+
+def _answer(session: JobSession, run: Run, input: Input, cache: ResultCache, output: Output) -> RunRecord:
+    spark, settings, previous = session.spark, run.settings, output.record()
+    check_trial(previous, settings)
+    kept = _table_to_append_to(previous, settings)
+    kept_columns = table_columns(spark, output.path(ANSWERS), kept) if kept else None
+    catalog = None
+    if settings.table and not settings.limit:
+        written_before = previous is not None and previous.table == settings.table
+        catalog = CatalogTable(session.shared, settings.table, settings, written_before)
+
+    source = input.read(kept_columns)
+    staged = stage_answers(run, source, cache, output, partition_columns(source.frame, settings))
+    if source.files:
+        check_unchanged(source, input.list_files())
+    _refuse_all_invalid(spark, staged, settings)
+    check_shrink(previous, staged, settings)
+    if settings.table and settings.limit:
+        run.notes.append(f"a trial leaves table {settings.table} as it is")
+
+    columns = with_more_columns(spark, kept_columns, staged.columns)
+    record = _describe_table(run.record(), staged, columns, kept, settings)
+    if catalog:
+        record.table = settings.table
+        output.check_replaceable(record)
+        rows = staged.read(session.shared)
+        catalog.check_shrink(rows, staged.partition_by)
+        if kept_columns and not catalog.is_up_to_date:  # it lacks the earlier nights too
+            earlier = read_table(session.shared, output.path(ANSWERS), kept_columns)
+            untouched = ~sql.coalesce(in_partitions_of(rows, staged.partition_by), sql.lit(False))
+            rows = rows.unionByName(earlier.where(untouched), allowMissingColumns=True)
+        catalog.commit(rows, staged.partition_by)
+    output.publish(record, stats_file(run.workers))
+    return record
+
+
+def _table_to_append_to(previous: RunRecord | None, settings: JobSettings) -> RunRecord | None:
+    if not (settings.append and previous and previous.rows):
+        return None
+    if list(map(fold, previous.layout.partition_by)) != list(map(fold, settings.partition_by)):
+        raise SpanmillError(
+            f"cannot append: the table is not partitioned by {', '.join(settings.partition_by)}: "
+            "run once over all the input without --append, or use another OUTPUT"
+        )
+    if not same_columns(previous.layout, settings):
+        raise SpanmillError(
+            "cannot append: these settings would change the table's columns: use another OUTPUT"
+        )
+    return previous
+
+
+def _refuse_all_invalid(spark: SparkSession, staged: StagedTable, settings: JobSettings) -> None:
+    if staged.totals[INVALID] == staged.totals.total() > 0:
+        [(result,)] = staged.read(spark).select(result_column(settings)).head(1)
+        raise SpanmillError(
+            f"every row is invalid ({result.note.partition(':')[0]}), so nothing was published: "
             "check --question-col and --context-col"
         )
-    output.publish(record, stats_file(run.workers))
-    cache.forget_the_rest()
+
+
+def _describe_table(
+    record: RunRecord, staged: StagedTable, columns: StructType, kept: RunRecord | None, settings: JobSettings
+) -> RunRecord:
+    """From the record of tonight's work to that of the table, which may keep earlier nights' partitions."""
+    record.table_id, record.columns = staged.table_id, columns.json()
+    record.trial = bool(settings.limit) and (kept is None or kept.trial)
+    record.partitions = staged.partitions if settings.partition_by else None
+    if kept:
+        record.appended = list(staged.partitions)
+        record.partitions = dict(sorted(((kept.partitions or {}) | staged.partitions).items()))
+        totals = sum((Counter(part.statuses) for part in record.partitions.values()), Counter[str]())
+        record.rows, record.statuses = totals.total(), {status: totals[status] for status in STATUSES}
+        record.models = kept.models | record.models
     return record

@@ -13,9 +13,10 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from spanmill.configs import Settings
-from spanmill.jobs.pipeline.result_cache import DOCUMENT, KEY
+from spanmill.jobs.cache.keys import DOCUMENT, KEY
 from spanmill.reader.schema import INVALID
-from spanmill.udfs.layout import ARM, CONTEXT, INTERNAL, QUESTION, RESULT
+from spanmill.udfs.columns import INTERNAL
+from spanmill.udfs.layout import ARM, CONTEXT, QUESTION, RESULT
 
 _BUCKETS = 4096
 _TASK = INTERNAL + "task"
@@ -23,6 +24,8 @@ _KEYS_TRIED = 40  # per partition, which leaves none out
 _BYTES_PER_TOKEN = 4
 _PAIR_BYTES = 40  # what a pair costs beyond its text
 _TASKS_PER_SLOT = 12  # a kill loses the tasks under way: under a tenth of the run
+_READING_OVER_TOKENISING = 50
+_MOST_TASKS = 10_000  # each leaves a file, and a result in the driver
 _TASK_SECONDS = 300
 _SLOW_CORE = 5e10  # operations a second, in fp32 with AVX2
 _SLOW_GPU = 1e13
@@ -44,14 +47,24 @@ def _bucket() -> Column:
     return sql.pmod(sql.hash(DOCUMENT), sql.lit(_BUCKETS))
 
 
+def pair_size() -> Column:
+    return sql.coalesce(sql.length(CONTEXT) + sql.length(QUESTION), sql.lit(0)) + _PAIR_BYTES
+
+
+def weight_of(size: Column, settings: Settings) -> Column:
+    """What a pair of this size costs, in bytes that the model reads. Skipped text is still tokenised."""
+    if not settings.max_windows:
+        return size
+    read = settings.max_windows * settings.window * _BYTES_PER_TOKEN
+    return sql.least(size, (size / _READING_OVER_TOKENISING).cast("long") + read)
+
+
 def survey(pairs: DataFrame, known: DataFrame | None, settings: Settings, also_read: list[Column]) -> Survey:
     """One pass over the input. It reads `also_read` too, so that damage there is found before inference."""
-    size = sql.coalesce(sql.length(CONTEXT) + sql.length(QUESTION), sql.lit(0)) + _PAIR_BYTES
-    read = (settings.max_windows or 0) * settings.window * _BYTES_PER_TOKEN
     distinct = (
         pairs.select(
             *KEY,
-            size.alias("size"),
+            pair_size().alias("size"),
             _bucket().alias("bucket"),
             sql.hash(sql.lit(0), *also_read).alias("read"),
         )
@@ -64,12 +77,11 @@ def survey(pairs: DataFrame, known: DataFrame | None, settings: Settings, also_r
         distinct = distinct.join(known.select(*KEY, sql.col(RESULT)["status"].alias("status")), KEY, "left")
         status = sql.col("status")
     pending = sql.when(status.isNull(), sql.col("size")).otherwise(0)
-    weight = sql.least(pending, (pending / 50).cast("long") + read) if read else pending
     documents = distinct.groupBy("bucket", DOCUMENT).agg(
         sql.sum("rows").alias("rows"),
         sql.count_if(status.isNull()).alias("pending"),
         sql.count_if(status != INVALID).alias("reused"),
-        sql.sum(weight).alias("weight"),
+        sql.sum(weight_of(pending, settings)).alias("weight"),
         sql.max(pending).alias("longest"),
         sql.max("read").alias("read"),
     )
@@ -98,6 +110,7 @@ def task_count(work: Survey, slots: int, operations_per_token: int, on_gpus: boo
     rounds = max(
         min(_TASKS_PER_SLOT, total // (_SMALLEST_TASK * slots)), math.ceil(seconds / _TASK_SECONDS / slots)
     )
+    rounds = min(rounds, max(1, _MOST_TASKS // slots))
     return max(1, min(work.pending, rounds * slots, total // _SMALLEST_SHARE))
 
 

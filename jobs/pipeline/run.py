@@ -13,11 +13,12 @@ import pyspark
 from py4j.protocol import Py4JError
 
 from spanmill.configs import Settings, SpanmillError
+from spanmill.jobs.cache.keys import fingerprint
 from spanmill.jobs.outputs.folder import Output
 from spanmill.jobs.outputs.metrics import leave_metrics
 from spanmill.jobs.outputs.record import FORMAT_VERSION, ModelFigures, RunRecord
-from spanmill.jobs.pipeline.result_cache import fingerprint
-from spanmill.jobs.runtime.redaction import public_property, without_credentials
+from spanmill.jobs.outputs.shrink import ShrinkError
+from spanmill.jobs.runtime.redaction import public_address, public_property, without_credentials
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.schema import INVALID, STATUSES
 from spanmill.reader.stats import Stats
@@ -37,6 +38,7 @@ class Run:
     workers: WorkerStats = field(default_factory=dict)
     statuses: dict[str, int] | None = None  # of the table, once there is one
     reused: int = 0
+    cache: str | None = None
     notes: list[str] = field(default_factory=list)
 
     def record(self, succeeded: bool = True) -> RunRecord:
@@ -68,9 +70,10 @@ class Run:
             inferred_per_second=round(inferred / seconds, 2),
             models={model.label: fingerprint(model, self.settings) for model in self.models},
             by_model=_by_model(self.workers),
-            notes=notes,
+            notes=[without_credentials(note) for note in notes],
             settings=_public(self.settings),
             versions=_versions(),
+            cache=self.cache and without_credentials(self.cache),
         )
 
     def leave_metrics(self, output: Output, record: RunRecord) -> None:
@@ -80,10 +83,12 @@ class Run:
     def recording_failure(self, output: Output) -> Iterator[None]:
         try:
             yield
-        except BaseException:
+        except BaseException as error:
             with suppress(Py4JError, OSError, SpanmillError):  # the disk may be full, or Spark gone
                 output.lock.check()
-                self.leave_metrics(output, self.record(succeeded=False))
+                record = self.record(succeeded=False)
+                record.shrink_refused = isinstance(error, ShrinkError)
+                self.leave_metrics(output, record)
             raise
 
 
@@ -94,9 +99,8 @@ def _inferred(work: Stats) -> int:
 def _public(settings: Settings) -> dict[str, Any]:
     values = settings.model_dump(mode="json")
     values["spark"] = {key: public_property(key, value) for key, value in values["spark"].items()}
-    return values | {
-        key: values[key] and without_credentials(values[key]) for key in ("master", "pushgateway")
-    }
+    values["cache"] = values["cache"] and without_credentials(values["cache"])
+    return values | {key: values[key] and public_address(values[key]) for key in ("master", "pushgateway")}
 
 
 def _by_model(workers: WorkerStats) -> dict[str, ModelFigures]:

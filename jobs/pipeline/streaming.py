@@ -11,12 +11,16 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from spanmill.configs import Settings, SpanmillError, load_settings
+from spanmill.jobs.cache.result_cache import ResultCache
+from spanmill.jobs.inputs.files import Listing, for_each_file
 from spanmill.jobs.inputs.source import check_unchanged, data_files, read_files
-from spanmill.jobs.outputs.folder import ANSWERS, RUN, STATS, Output
+from spanmill.jobs.outputs.folder import Output
+from spanmill.jobs.outputs.names import ANSWERS, STATS
+from spanmill.jobs.outputs.publishing import batch_name
+from spanmill.jobs.outputs.table import table_columns, with_more_columns
 from spanmill.jobs.outputs.worker_table import stats_file
 from spanmill.jobs.pipeline.answering import stage_answers
 from spanmill.jobs.pipeline.arrivals import Arrivals
-from spanmill.jobs.pipeline.result_cache import ResultCache
 from spanmill.jobs.pipeline.run import Run
 from spanmill.jobs.runtime.failures import one_line_errors
 from spanmill.jobs.runtime.session import job_session
@@ -24,7 +28,7 @@ from spanmill.jobs.runtime.store import Location, Store, literal
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.model.probes import PROBES
 from spanmill.reader.schema import FAILED
-from spanmill.udfs.layout import output_names
+from spanmill.udfs.layout import same_columns
 from spanmill.udfs.udf import build_udf, open_models
 from spanmill.udfs.worker_stats import WorkerStatsParam
 
@@ -34,6 +38,7 @@ _OPTIONS = {
     "maxFilesPerTrigger": "1000",
     "maxFileAge": "36500d",  # or a file that arrives with an old date is passed over in silence
 }
+_NOT_FOR_STREAMS = ("partition_by", "append", "table", "cache", "limit", "dry_run")
 _BUDGET_ROWS = 1000  # one bad row in a small file must not stop a stream
 
 log = logging.getLogger("spanmill")
@@ -49,7 +54,7 @@ def stream_files(
         if not (store.exists(store.root) and store.entry(store.root).folder):
             raise SpanmillError(f"no folder at {store.root}: a stream watches a folder")
         folder.refuse_overlap([store.root])
-        with folder.locked("stream"):
+        with folder.locked("stream", replacing=False):
             run = Run(folder.run_id, os.fspath(input), first)
             with run.recording_failure(folder):
                 _Stream(session.spark, store, folder, settings, run).follow(session.shared, drain)
@@ -64,8 +69,9 @@ class _Stream:
         self._spark, self._store, self._output = spark, store, output
         self._given, self._settings, self._location = given, run.settings, run.location
         self._error: Exception | None = None
-        self._check_layout(run.settings)
+        self._check_settings(run.settings)
         self._models: Sequence[PreparedModel] = open_models(run.settings)
+        self._drop_unrecorded_files()
         self._arrivals = Arrivals(store, output)
 
     def follow(self, shared: SparkSession, drain: bool) -> None:
@@ -97,9 +103,6 @@ class _Stream:
             before and before.batch is not None and before.batch >= batch
         ):  # published, but killed before Spark noted it
             return
-        name = f"batch-{batch:09d}"
-        for entry in output.store.matching(f"{literal(output.path(ANSWERS))}/{name}-*"):
-            output.store.delete(entry.path)  # of an attempt that was cut short
         self._reload()
         arrived = self._arrivals.take(paths)
         _, files = data_files(self._store, arrived, self._settings)
@@ -108,37 +111,42 @@ class _Stream:
         self._arrivals.save(batch, has_rows=bool(files))
         if not files:
             return
-        staging = f"{output.staging}/{name}"
-        run = Run(f"{output.run_id}-{name}", self._location, self._settings, models=self._models)
-        source = read_files(self._spark, self._store, files, self._settings)
-        cache = ResultCache(self._spark, output.store, f"{staging}/results", name)
-        stage_answers(self._spark, run, source, cache, f"{staging}/{ANSWERS}", _BUDGET_ROWS)
-        check_unchanged(source, [self._store.entry(file.path) for file in files])
+        run = Run(f"{output.run_id}-{batch_name(batch)}", self._location, self._settings, models=self._models)
+        columns = table_columns(self._spark, output.path(ANSWERS), before) if before else None
+        source = read_files(self._spark, Listing(self._store, files), self._settings, columns)
+        cache = ResultCache(self._spark, output, self._settings, None, f"{output.staging}/results")
+        staged = stage_answers(run, source, cache, output, budget_rows=_BUDGET_ROWS)
+        check_unchanged(source, for_each_file(lambda file: self._store.entry(file.path), files))
 
         # Spark replays a batch with the same files until it is noted as done, and run.json marks it here.
-        output.lock.check()
-        for part in output.store.children(f"{staging}/{ANSWERS}"):
-            if part.name.startswith("part-"):
-                output.store.move(part.path, output.path(ANSWERS, f"{name}-{part.name}"))
-        output.write(output.path(STATS, f"{name}-workers.parquet"), stats_file(run.workers))
         record, totals = run.record(), Counter(before.statuses if before else {})
         totals.update(record.statuses)
         whole = record.model_copy(update={"batch": batch, "rows": totals.total(), "statuses": dict(totals)})
-        output.write(output.path(RUN), whole.as_file())
+        whole.columns = with_more_columns(self._spark, columns, staged.columns).json()
+        output.publish(whole, stats_file(run.workers))
         run.leave_metrics(output, record)
-        output.store.delete(staging)
-        log.info(record.summary())
+        log.info(record.summary().replace("\n", "; "))
 
-    def _check_layout(self, settings: Settings) -> None:
+    def _check_settings(self, settings: Settings) -> None:
+        for key in (key for key in _NOT_FOR_STREAMS if getattr(settings, key)):
+            raise SpanmillError(f"{key} is for `spanmill answer`: a stream adds every row to one table")
         record = self._output.record()
-        earlier = record.layout if record else self._settings
-        if (
-            len({(*output_names(each), each.question_col, each.context_col) for each in (earlier, settings)})
-            > 1
-        ):
+        if not same_columns(record.layout if record else self._settings, settings):
             raise SpanmillError(
                 "these settings would change the columns of a stream's table: use another OUTPUT"
             )
+
+    def _drop_unrecorded_files(self) -> None:
+        """In format 1, a micro-batch that was cut short left files that run.json does not count."""
+        record, output = self._output.record(), self._output
+        if record is None or record.format_version == 1:
+            name = batch_name(0 if record is None or record.batch is None else record.batch + 1)
+            for file in [
+                *output.store.children(output.path(ANSWERS)),
+                *output.store.children(output.path(STATS)),
+            ]:
+                if file.name.startswith("batch-") and file.name > name:
+                    output.store.delete(file.path)
 
     def _reload(self) -> None:
         """Take up changed settings, once their model has answered on an executor."""
@@ -147,7 +155,7 @@ class _Stream:
                 settings = load_settings(**self._given)
                 if settings == self._settings:
                     return
-                self._check_layout(settings)
+                self._check_settings(settings)
                 models = open_models(settings)
                 workers = self._spark.sparkContext.accumulator({}, WorkerStatsParam())
                 udf = build_udf(self._spark, models, settings, workers)

@@ -25,17 +25,20 @@ _KIND = re.compile(r"\b(\w+(?:Exception|Error))\b")
 
 
 def explain(error: BaseException) -> str:
-    text = f"{type(error).__name__}: {error}"
+    return without_credentials(_cause(f"{type(error).__name__}: {error}"))
+
+
+def _cause(text: str) -> str:
     if ours := _OURS.search(text):
         return ours[1]
     if "No space left on device" in text or "QuotaExceeded" in text:
         return "the disk is full: free some space and run again; finished rows are reused"
     if file := _FILE.search(text):
-        return f"cannot read {unquote(file[1] or file[2])}: it is corrupt, or it changed during the run"
+        return f"cannot read {unquote(file[1] or file[2])}: it is corrupt or out of reach, or it changed during the run"
     if quotable := _QUOTABLE.findall(text):
         cause = "".join(quotable[-1])[:300]
     else:
-        cause = _KIND.findall(text)[-1] if _KIND.search(text) else type(error).__name__
+        cause = _KIND.findall(text)[-1] if _KIND.search(text) else text.partition(":")[0]
     return f"Spark failed ({cause}); --verbose shows its log"
 
 
@@ -44,4 +47,7 @@ def one_line_errors() -> Iterator[None]:
     try:
         yield
     except (Py4JError, PySparkException, ConnectionError) as error:
-        raise SpanmillError(without_credentials(explain(error))) from error
+        raise SpanmillError(explain(error)) from error
+    except SpanmillError as error:
+        error.args = (without_credentials(str(error)),)  # it may name a path
+        raise

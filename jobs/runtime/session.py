@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
-from pyspark import SparkContext
+from pyspark import SparkContext, StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 
 from spanmill.configs import Settings, SpanmillError
@@ -22,6 +22,7 @@ _SQL = {
     "spark.sql.execution.arrow.maxRecordsPerBatch": "10000",
     "spark.sql.files.ignoreCorruptFiles": "false",
     "spark.sql.files.ignoreMissingFiles": "false",
+    "spark.sql.inMemoryColumnarStorage.batchSize": "256",
     "spark.sql.legacy.allowHashOnMapType": "true",
     "spark.sql.legacy.javaCharsets": "true",
     "spark.sql.legacy.parquet.nanosAsLong": "true",
@@ -42,6 +43,11 @@ class JobSession:
     def store(self, location: Location) -> Store:
         return self._resources.enter_context(closing(Store(self.spark, location)))
 
+    def read_once(self, frame: DataFrame) -> DataFrame:
+        """Keep the rows on the executors' disks until the job ends, where each reading would be costly."""
+        self._resources.callback(frame.unpersist)
+        return frame.persist(StorageLevel.DISK_ONLY)
+
     def table(self, name: str) -> DataFrame:
         """The table that this name means to the caller, whose `USE` a copied session forgets."""
         self.spark.catalog.setCurrentCatalog(self.shared.catalog.currentCatalog())
@@ -57,6 +63,9 @@ def job_session(settings: Settings) -> Iterator[JobSession]:
         spark = SparkSession(shared.sparkContext, shared._jsparkSession.cloneSession())
         for key in _SQL.keys() - settings.spark.keys():
             spark.conf.set(key, _SQL[key])
+        # Spark would give each of thousands of named files a task of its own, just to look at it.
+        listers = str(4 * spark.sparkContext.defaultParallelism)
+        spark.conf.set("spark.sql.sources.parallelPartitionDiscovery.parallelism", listers)
         yield JobSession(spark, shared, resources)
 
 

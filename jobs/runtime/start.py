@@ -15,6 +15,8 @@ from spanmill.reader.local_model import usable_cores
 from spanmill.udfs.placement import visible_gpu_count
 from spanmill.udfs.sessions import is_local
 
+_LOCAL_ATTEMPTS = 3
+
 
 def start_spark(settings: Settings) -> SparkSession:
     given = {
@@ -27,9 +29,16 @@ def start_spark(settings: Settings) -> SparkSession:
     conf = SparkConf().setAll(list(given.items()))  # over what spark-submit was given
     for key, value in spark_defaults(dict(conf.getAll()), settings).items():
         conf.setIfMissing(key, value)
-    if is_local(conf.get("spark.master", "")):
+    if is_local(master := conf.get("spark.master", "")):
+        conf.setMaster(with_retries(master))
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     return SparkSession.builder.config(conf=conf).getOrCreate()
+
+
+def with_retries(local_master: str) -> str:
+    """By default local mode tries a task only once, so one passing read error would end the run."""
+    threads = local_master.removeprefix("local").strip("[]") or "1"
+    return local_master if "," in threads else f"local[{threads},{_LOCAL_ATTEMPTS}]"
 
 
 def _launch(properties: dict[str, str], verbose: bool) -> object:

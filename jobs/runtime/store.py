@@ -3,14 +3,18 @@
 import io
 import os
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
 from typing import Any, BinaryIO
 
+from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
 
 from spanmill.configs import SpanmillError
 
+_OBJECT_STORES = ("s3", "s3a", "s3n", "gs", "wasb", "wasbs", "oss", "cos", "cosn")
 _BLOCK = 4 << 20  # bytes
 
 Location = str | os.PathLike[str]
@@ -26,6 +30,25 @@ class Entry:
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+    @property
+    def hidden(self) -> bool:
+        return _is_hidden(self.name)
+
+
+def _is_hidden(name: str) -> bool:
+    """By Spark's rule."""
+    return name.startswith(".") or (name.startswith("_") and "=" not in name) or name.endswith("._COPYING_")
+
+
+def overlaps(first: str, second: str) -> bool:
+    """Whether one of these paths is, or is inside, the other."""
+    first, second = (
+        f"file:{os.path.realpath(path.removeprefix('file:'))}" if path.startswith("file:") else path
+        for path in (first, second)
+    )
+    first, second = first.rstrip("/") + "/", second.rstrip("/") + "/"
+    return first.startswith(second) or second.startswith(first)
 
 
 def literal(path: str) -> str:
@@ -49,6 +72,8 @@ class Store:
         self._system.setWriteChecksum(False)
         self._system.setVerifyChecksum(False)
         self.root: str = self._system.makeQualified(path).toString()
+        # There a folder is only a prefix of names, and a rename copies each file and then deletes it.
+        self.is_object_store = self.root.partition(":")[0] in _OBJECT_STORES
 
     def close(self) -> None:
         self._system.close()
@@ -60,7 +85,35 @@ class Store:
         return _entry(self._system.getFileStatus(self._path(path)))
 
     def children(self, path: str) -> list[Entry]:
-        found = self._system.listStatus(self._path(path)) if self.exists(path) else []
+        """In order, without the dot files that file browsers and notebooks leave."""
+        return [entry for entry in self._list(path) if not entry.name.startswith(".")]
+
+    def walk(self, path: str) -> list[Entry]:
+        """The files under a folder, at any depth, in order. A hidden folder is listed, but not entered."""
+        if not self.is_object_store:
+            nested = (
+                self.walk(entry.path) if entry.folder and not entry.hidden else [entry]
+                for entry in self._list(path)
+            )
+            return list(chain.from_iterable(nested))
+        found = set()
+        with _absent_is_empty():
+            files = self._system.listFiles(self._path(path), True)  # a request per thousand files
+            while files.hasNext():
+                status = files.next()
+                file = status.getPath().toString()
+                *folders, _ = file.removeprefix(path).split("/")
+                hidden = next((depth for depth, name in enumerate(folders, 1) if _is_hidden(name)), None)
+                if hidden:
+                    found.add(Entry(path + "/".join(folders[:hidden]), True, 0, 0))
+                else:
+                    found.add(Entry(file, False, status.getLen(), status.getModificationTime()))
+        return sorted(found, key=lambda entry: entry.path)
+
+    def _list(self, path: str) -> list[Entry]:
+        found = []
+        with _absent_is_empty():
+            found = self._system.listStatus(self._path(path))
         return sorted(map(_entry, found), key=lambda entry: entry.path)
 
     def matching(self, pattern: str) -> list[Entry]:
@@ -83,30 +136,31 @@ class Store:
             stream.write(content)
 
     def move(self, source: str, target: str) -> None:
-        """The target must not exist: Hadoop would move a folder into it."""
+        """A folder must not be at the target: Hadoop would move a folder into it."""
         self._system.mkdirs(self._path(target).getParent())
         if not self._system.rename(self._path(source), self._path(target)):
             raise SpanmillError(f"cannot move {source} to {target}: check the permissions and the free space")
 
     def replace(self, source: str, target: str) -> None:
-        """Move a file over another: in one step on a POSIX file system, and in two where rename refuses."""
-        if not (self.exists(target) and self._system.rename(self._path(source), self._path(target))):
-            self.delete(target)
-            self.move(source, target)
+        """Move a file over another, which Hadoop's rename refuses. On a local disk it is one step."""
+        if self.root.startswith("file:") and self.exists(target):
+            Path(source.removeprefix("file:")).replace(target.removeprefix("file:"))
+            return
+        self.delete(target)
+        self.move(source, target)
 
     def delete(self, path: str) -> None:
         self._system.delete(self._path(path), True)
 
-    def walk(self, entry: Entry) -> Iterator[Entry]:
-        """The files at or under an entry, less those that Spark takes for hidden."""
-        if not entry.folder:
-            yield entry
-            return
-        for child in self.children(entry.path):
-            if child.name in ("_delta_log", ".hoodie"):
-                raise SpanmillError(f"{entry.path} is a table that keeps old files: pass its catalog name")
-            if not child.name.startswith((".", "_")) and not child.name.endswith("._COPYING_"):
-                yield from self.walk(child)
+
+@contextmanager
+def _absent_is_empty() -> Iterator[None]:
+    """Asking first would cost a request, and another run may delete the folder in between."""
+    try:
+        yield
+    except Py4JJavaError as error:
+        if "FileNotFoundException" not in error.java_exception.getClass().getName():
+            raise
 
 
 def _entry(status: Any) -> Entry:

@@ -20,6 +20,11 @@ _SPAN_MARGIN, _GAP_MARGIN = 2, 7
 _SCORE_DRIFT = 0.0105
 
 
+def gap_doubt(error: float) -> float:
+    """How far from the margin a gap must be for a backend with this error to decide it."""
+    return _GAP_MARGIN * error
+
+
 @dataclass(frozen=True)
 class Spans:
     """One matrix, since that is one copy from a GPU. The properties name its columns."""
@@ -71,7 +76,7 @@ class Spans:
         return self.no_answer_logits - self.logits[:, 0]
 
     def answered(self, request: RequestSettings) -> Flags:
-        return self.gap < np.inf if request.always_answer else self.gap <= request.no_answer_margin
+        return self.gap <= request.margin
 
     def scores(self) -> Floats:
         """[row, rank]"""
@@ -90,14 +95,25 @@ class Spans:
 
     def settled(self, request: RequestSettings, error: float) -> Flags:
         """[row, rank]: this candidate and all before it stand, for a backend with this measured error."""
-        answered, no_answer_scores = self.answered(request), self.no_answer_scores()
-        clear = (self.logits - _SPAN_MARGIN * error >= self.rival_logits) | ~answered[:, None]
+        no_answer_up_to, answer_from = self._settled_margins(error)
+        as_no_answer = (request.margin <= no_answer_up_to)[:, None]
+        return np.where(self.answered(request)[:, None], request.margin >= answer_from, as_no_answer)
+
+    def settled_margins(self, error: float) -> tuple[Floats, Floats]:
+        """[row]: the margin up to which no-answer stands, and the one from which every candidate does."""
+        no_answer_up_to, answer_from = self._settled_margins(error)
+        return no_answer_up_to, answer_from[:, -1]
+
+    def _settled_margins(self, error: float) -> tuple[Floats, Floats]:
         # A model that is torn over whether to answer amplifies errors, just where its score is steepest.
-        steepness = no_answer_scores * np.where(answered, self.scores()[:, 0], 1 - no_answer_scores)
-        clear[:, 0] &= self.usable & (steepness * error <= _SCORE_DRIFT)
-        if not request.always_answer:
-            clear[:, 0] &= np.abs(self.gap - request.no_answer_margin) >= _GAP_MARGIN * error
-        return np.logical_and.accumulate(clear, axis=1)
+        no_answer_scores, doubt = self.no_answer_scores(), gap_doubt(error)
+        no_answer_clear = no_answer_scores * (1 - no_answer_scores) * error <= _SCORE_DRIFT
+        clear = self.logits - _SPAN_MARGIN * error >= self.rival_logits  # [row, rank]
+        clear[:, 0] &= no_answer_scores * self.scores()[:, 0] * error <= _SCORE_DRIFT
+        return (
+            np.where(no_answer_clear, self.gap - doubt, -np.inf),
+            np.where(np.logical_and.accumulate(clear, axis=1), self.gap[:, None] + doubt, np.inf),
+        )
 
     def by_row(self, rows: NDArray[np.int64], count: int) -> "Spans":
         """From a result per part, given each part's row in ascending order, to a result per row."""

@@ -4,15 +4,18 @@ import numpy as np
 
 from spanmill.reader.backends.backend import Backend
 from spanmill.reader.decoding.spans import Flags, Reading
+from spanmill.reader.decoding.table import Readings
 from spanmill.reader.inference.engine import Engine
 from spanmill.reader.text.windows import Indices, WindowPlan
 
 
-def read_until_settled(engine: Engine, plan: WindowPlan, backend: Backend) -> Reading:
-    reading = engine.read(plan, plan.readable, backend)
+def read_until_settled(engine: Engine, plan: WindowPlan, backend: Backend) -> Readings:
+    first = reading = engine.read(plan, plan.readable, backend)
+    first_error, read_again = backend.error, np.zeros(len(plan.pairs), bool)
     settled = reading.spans.settled(plan.request, backend.error)  # [row, rank]
     close_calls = _unsettled(plan.readable, settled)
     if backend.load_finer:
+        read_again[close_calls] = True
         engine.stats.counts["redone"] += len(close_calls)
 
     while len(close_calls) and backend.finer:
@@ -24,7 +27,7 @@ def read_until_settled(engine: Engine, plan: WindowPlan, backend: Backend) -> Re
         settled = again.spans.settled(plan.request, backend.error) | confirmed
         settled[:, 0] = again.spans.usable
         close_calls = _unsettled(close_calls, settled)
-    return reading
+    return Readings(first, first_error, reading, read_again)
 
 
 def _unsettled(rows: Indices, settled: Flags) -> Indices:

@@ -51,10 +51,10 @@ class LoadedModel:
     def answer(self, pairs: Pairs, request: RequestSettings) -> pa.Table:
         tables = []
         for plan in self._plans(chunks(pairs), request):
-            reading = self._on_any_device(partial(read_until_settled, self._engine, plan))
+            readings = self._on_any_device(partial(read_until_settled, self._engine, plan))
             self._note_gpu()
             with self._stats.timing("decode"):
-                tables.append(answer_table(plan, reading, self._prepared.label))
+                tables.append(answer_table(plan, readings, self._prepared.label))
             self._stats.counts.update(
                 windows=int(plan.part_windows.sum()), tokens=int(plan.part_tokens.sum())
             )

@@ -43,6 +43,7 @@ class PreparedModel:
     path: Path
     name: str
     revision: str
+    digest: str  # of the checkpoint's files
 
     @property
     def label(self) -> str:

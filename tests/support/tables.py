@@ -1,5 +1,6 @@
 """Writing inputs and reading outputs, as users do."""
 
+import re
 from pathlib import Path
 
 import pyarrow as pa
@@ -36,3 +37,21 @@ def expected(reader, rows):
         row | {f"qa_{name}": value for name, value in result.items()}
         for row, result in zip(records, results, strict=True)
     ]
+
+
+def counts(record):
+    return record["rows"], record["inferred"], record["reused"]
+
+
+def day(number, rows=4, seed=0):
+    """One day's rows, with ids and texts of their own."""
+    columns = corpus(rows, seed=1000 * seed + number)
+    return columns | {"id": [100 * number + at for at in columns["id"]], "dt": [f"day {number}"] * rows}
+
+
+def together(*days):
+    return pa.concat_tables(map(pa.table, days))
+
+
+def metric(output, name):
+    return float(re.search(rf"^spanmill_{name} (.*)", (output / "metrics.prom").read_text(), re.MULTILINE)[1])

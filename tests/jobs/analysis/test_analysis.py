@@ -36,9 +36,8 @@ def runs(spark, tiny, tmp_path_factory):
     ]
     rows["first"] = [gold[-1] if gold else None for gold in rows["gold"]]
     rows["answers"] = [{"text": gold, "answer_start": [0] * len(gold)} for gold in rows["gold"]]
-    gaps = (
-        Reader(tiny).answer_in_detail(rows["question"], rows["context"], RequestSettings())["gap"].to_pylist()
-    )
+    detailed = Reader(tiny).answer_in_detail(rows["question"], rows["context"], RequestSettings())
+    gaps = [reading["gap"] for reading in detailed["first_reading"].to_pylist()]
     answer_files(
         write(folder / "a.parquet", **rows),
         folder / "a",
@@ -152,6 +151,7 @@ def test_a_wide_and_an_empty_output_can_be_reported(spark, tiny, tmp_path):
             model=tiny,
             questions=["a", "b"],
             wide=True,
+            allow_shrink=True,
         )
         write_report(tmp_path / "out")
         assert f"<b>{2 * rows}</b>rows" in (tmp_path / "out/report.html").read_text()

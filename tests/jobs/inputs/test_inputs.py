@@ -15,7 +15,8 @@ from tables import answers, corpus, expected, write
 
 from spanmill.configs import Settings, SpanmillError
 from spanmill.jobs import answer_files
-from spanmill.jobs.inputs.source import list_files, read_files
+from spanmill.jobs.inputs import parquet
+from spanmill.jobs.inputs.source import Input
 from spanmill.jobs.runtime.session import job_session
 from spanmill.reader import Reader
 
@@ -25,8 +26,7 @@ def read(spark):
     def rows(path, **options):
         settings = Settings(**options)
         with job_session(settings) as session:
-            store = session.store(path)
-            found = read_files(session.spark, store, list_files(store), settings).frame.collect()
+            found = Input(session, path, settings).read().frame.collect()
         return [
             {k: v for k, v in row.asDict(True).items() if (k, v) != ("_spanmill_problem", None)}
             for row in found
@@ -147,7 +147,11 @@ def test_folders_patterns_and_stray_files(read, tmp_path):
         {"id": 3, "day": None, "shop": None},
     ]
     assert read(f"{tmp_path}/mes*/plain/*") == [{"id": 3}]
-    assert read(root / "day=2026-12-30/shop=007") == [{"id": 1}]
+    assert (
+        read(root / "day=2026-12-30/shop=007")
+        == read(root / "day=2026-12-30/shop=007/a.parquet")
+        == by_id(read(root))[:1]
+    )
     (root / "more.csv").write_text("id\n5\n")
     with pytest.raises(SpanmillError, match="set --format"):
         read(root)
@@ -223,9 +227,10 @@ def test_text_files_give_the_same_rows_however_they_were_saved(read, tmp_path, n
         ("a.csv", ("Export of May\n\n" + CSV).encode(), "--skip-lines 2"),
         ("a.csv", (CSV + '3,q,"never closed\n4,q,c\n').encode(), "quote on line 5.*--no-quotes"),
         ("a.csv", b"", "is empty"),
+        ("a.csv", b"7,Who?,A secret\n", r"^(?!.*secret).*no header with 'context'"),
         ("a.json", json.dumps(ROWS, indent=1).encode(), "not JSON Lines"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_file_that_needs_guessing_gets_a_message(read, tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
@@ -263,3 +268,17 @@ def test_a_malformed_line_is_an_invalid_row(spark, tiny, tmp_path, name, good, b
     ]
     assert sorted(notes)[1:] == [f"malformed line: {line.decode()}" for line in bad[:2]]
     assert min(notes).startswith("line is not valid UTF-8")
+
+
+@pytest.mark.parametrize(
+    "odd", [{}, {"lang": ["et"]}, {"context": pa.nulls(1)}, {"id": pa.array([39], pa.int8())}]
+)
+def test_many_files_are_probed_on_the_executors_unless_they_differ(read, tmp_path, monkeypatch, odd):
+    for at in range(40):
+        write(tmp_path / f"{at:02}.parquet", **{"id": [at], "context": ["text"]} | (odd if at == 39 else {}))
+    (tmp_path / "README.md").write_text("notes")
+    probed, schema = [], parquet._schema
+    monkeypatch.setattr(parquet, "_schema", lambda store, file: probed.append(file) or schema(store, file))
+    rows = by_id(read(tmp_path))
+    assert [row["id"] for row in rows] == list(range(40))
+    assert (rows[-1].get("lang"), len(probed)) == ("et" if "lang" in odd else None, 40 if odd else 1)

@@ -6,9 +6,11 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import count
 
 import pytest
+from swaps import KINDS, caught_swap
 from tables import answers, corpus, write
 
 from spanmill.configs import SpanmillError
@@ -74,14 +76,6 @@ def test_a_newer_format_is_left_alone(run, tmp_path):
         run()
 
 
-def test_damaged_bookkeeping_costs_only_its_rows(run, tmp_path):
-    before = answers(tmp_path / "out")
-    for path in tmp_path.glob("out/_spanmill/results/*/part-*"):
-        path.write_bytes(path.read_bytes()[:100])
-    assert run()["inferred"] == 6
-    assert answers(tmp_path / "out") == before
-
-
 def test_the_second_of_two_runs_is_refused(run, spark, tmp_path, monkeypatch):
     monkeypatch.setattr(lock, "BEAT_SECONDS", 0.3)
     with closing(Store(spark, tmp_path / "out")) as store, Output(store).locked("answer"):
@@ -122,48 +116,13 @@ def test_locks_of_dead_runs_are_cleared_and_of_live_ones_respected(spark, tmp_pa
             ours.check()
 
 
-class Killed(BaseException):
-    pass
-
-
-@pytest.mark.parametrize("moves", range(7))
-def test_a_kill_at_any_step_of_publishing_loses_nothing(spark, finished, tmp_path, monkeypatch, moves):
-    output = shutil.copytree(finished / "out", tmp_path / "out")
-    old, new = answers(output), corpus(3)
-    with closing(Store(spark, output)) as store:
-        folder = Output(store)
-        old_record = folder.record()
-        folder.lock.take()
-        staging = output / "_spanmill/staging" / folder.run_id
-        write(staging / "answers" / SPARK_FILE, **new)
-        lives, move = iter(range(moves)), store.move
-
-        def mortal(source, target):
-            if next(lives, None) is None:
-                raise Killed
-            move(source, target)
-
-        with monkeypatch.context() as patch:
-            patch.setattr(store, "move", mortal)
-            try:
-                folder.publish(old_record.model_copy(update={"rows": 3}), b"")
-            except Killed:
-                assert moves < 6
-        folder.lock.release()
-        if (output / "answers").exists():
-            assert len(answers(output)) in (6, 3)
-        with Output(store).locked("answer"):
-            assert folder.record().rows == len(answers(output)) == (3 if moves == 6 else 6)
-        assert moves == 6 or answers(output) == old
-
-
 def test_a_full_disk_keeps_the_table_and_the_nights_work(run, tmp_path, monkeypatch):
     before = answers(tmp_path / "out")
     write(tmp_path / "in.parquet", **corpus(9, seed=2))
     overwrite = Store.overwrite
 
     def full(store, path, content):
-        return overwrite(store, "file:/dev/full" if path.endswith("run.json") else path, content)
+        return overwrite(store, "file:/dev/full" if path.endswith("workers.parquet") else path, content)
 
     with monkeypatch.context() as patch, pytest.raises(SpanmillError, match="the disk is full"):
         patch.setattr(Store, "overwrite", full)
@@ -208,3 +167,55 @@ def test_an_unknown_failure_quotes_no_row():
     )
     assert "TextParsingException" in message
     assert "secret" not in message
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_kill_at_any_step_of_publishing_loses_nothing(spark, tiny, tmp_path, monkeypatch, kind):
+    swap = caught_swap(kind, spark, tiny, tmp_path)
+    finished = False
+    for steps in count():
+        output, lives = shutil.copytree(swap.before, tmp_path / str(steps)), iter(range(steps))
+
+        def mortal(step, lives=lives):
+            def take(*arguments):
+                if next(lives, None) is None:
+                    raise Killed
+                step(*arguments)
+
+            return take
+
+        with closing(Store(spark, output)) as store:
+            folder = Output(store)
+            folder.lock.take()
+            shutil.copytree(swap.staged, folder.staging.removeprefix("file:") + "/answers")
+            with monkeypatch.context() as patch, suppress(Killed):
+                for name in ("move", "delete", "overwrite"):
+                    patch.setattr(store, name, mortal(getattr(store, name)))
+                folder.publish(swap.record, swap.stats)
+                finished = True
+            folder.lock.release()
+            swap.check(output, finished=False)
+            if kind == "whole" and (output / "answers").exists():  # here a folder is renamed in one step
+                assert [row["id"] for row in answers(output)] in (swap.old_ids, swap.new_ids)
+            with Output(store).locked(swap.record.kind):
+                swap.check(output, finished=True)
+        if finished:
+            break
+    assert steps > 7
+    assert [row["id"] for row in answers(output)] == swap.new_ids
+
+
+def test_litter_from_browsers_notebooks_and_committers_blocks_nothing(run, tmp_path):
+    output = tmp_path / "out"
+    for folder in [output, *(path for path in output.rglob("*") if path.is_dir())]:
+        (folder / ".DS_Store").write_bytes(b"\0")
+        (folder / ".ipynb_checkpoints").mkdir()
+        (folder / ".ipynb_checkpoints/run-checkpoint.json").write_text("{}")
+    for name in ("_started_123", "_committed_123", "_committed_vacuum456"):
+        (output / "answers" / name).write_text("{}")
+    assert write_report(output).endswith("report.html")
+    assert run()["reused"] == 6

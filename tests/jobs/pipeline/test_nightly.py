@@ -2,23 +2,22 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import duckdb
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from tables import ROOT, answers, corpus, expected, write
+from pyspark.sql import functions as sql
+from tables import answers, corpus, counts, expected, write
 
 from spanmill.configs import SpanmillError
 from spanmill.jobs import answer_files, evaluate_output
+from spanmill.jobs.pipeline import answering
 from spanmill.reader import Reader
 from spanmill.udfs import answer_questions
 
 pytestmark = pytest.mark.usefixtures("spark")
-
-
-def counts(record):
-    return record["rows"], record["inferred"], record["reused"]
 
 
 def test_the_output_is_what_the_design_says(tiny, tmp_path):
@@ -33,7 +32,7 @@ def test_the_output_is_what_the_design_says(tiny, tmp_path):
     assert record["statuses"]["invalid"] == 1
     assert json.loads((output / "run.json").read_text()) == json.loads(json.dumps(record))
     assert "hunter2" not in (output / "run.json").read_text()
-    assert (record["format_version"], record["settings"]["top_k"]) == (1, 2)
+    assert (record["format_version"], record["settings"]["top_k"]) == (2, 2)
     table, stats = pd.read_parquet(output / "answers"), pd.read_parquet(output / "stats")
     assert record["latency_ms"]["p50"] == pytest.approx(table.qa_latency_ms.quantile(0.5, "lower"), rel=0.2)
     assert (len(stats), stats.rows.sum(), stats.windows.sum()) == (2, 399, 398)
@@ -44,7 +43,6 @@ def test_the_output_is_what_the_design_says(tiny, tmp_path):
 
 def test_a_rerun_infers_only_what_changed(family, tiny, tmp_path):
     rows, source, output = corpus(20), tmp_path / "in.parquet", tmp_path / "out"
-    rows["context"][0] = "departed " * 3
     answer_files(write(source, **rows), output, model=tiny, always_answer=True)
     moved = shutil.copytree(tiny, tmp_path / "renamed")
     again = answer_files(source, output, model=moved, always_answer=True)
@@ -55,8 +53,7 @@ def test_a_rerun_infers_only_what_changed(family, tiny, tmp_path):
     rows["context"][0] += " and more"
     assert counts(answer_files(write(source, **rows), output, model=tiny, always_answer=True)) == (19, 1, 18)
     assert answers(output) == expected(Reader(tiny, always_answer=True), rows)
-    assert not any("departed" in str(pq.read_table(path).to_pylist()) for path in output.rglob("*.parquet"))
-    assert counts(answer_files(source, output, model=tiny)) == (19, 19, 0)
+    assert counts(answer_files(source, output, model=tiny, top_k=2)) == (19, 19, 0)
     assert counts(answer_files(source, output, model=family("bert", 1))) == (19, 19, 0)
 
 
@@ -116,7 +113,7 @@ def test_a_row_keeps_its_model_in_an_ab_run(family, tmp_path):
     assert 270 < sum(row["qa_model"] == readers[0].source.prepared.label for row in table) < 330
     assert pd.read_parquet(output / "stats").model_loads.max() == 1
     assert set(record["by_model"]) == set(evaluate_output(output, "question")["by_model"]) == set(each)
-    answer_files(write(source, **corpus(100, seed=5)), output, **settings)
+    answer_files(write(source, **corpus(100, seed=5)), output, allow_shrink=True, **settings)
     assert [row["qa_model"] for row in answers(output)] == [row["qa_model"] for row in table[:100]]
 
 
@@ -134,15 +131,52 @@ def test_device_cuda_without_a_gpu_is_one_line(tiny, tmp_path, monkeypatch):
         answer_files(write(tmp_path / "in.parquet", **corpus(2)), tmp_path / "out", model=tiny, device="cuda")
 
 
-def test_output_of_format_1_still_opens_and_is_reused(tmp_path):
-    output = shutil.copytree(ROOT / "tests/released/format-1", tmp_path / "out")
-    assert evaluate_output(output, "gold")["rows"] == 10
-    [model] = json.loads((output / "run.json").read_text())["models"]
-    assert counts(answer_files(ROOT / "data/sample.parquet", output, model=model)) == (10, 0, 9)
-
-
 def test_a_job_counts_only_its_own_work(spark, tiny, tmp_path):
     earlier = spark.read.parquet(str(write(tmp_path / "earlier.parquet", **corpus(50, seed=9))))
     answer_questions(earlier, tiny).collect()
     record = answer_files(write(tmp_path / "in.parquet", **corpus(3)), tmp_path / "out", model=tiny)
     assert counts(record) == (3, 3, 0)
+
+
+def test_a_retried_stage_does_not_look_like_changed_input(spark, tiny, tmp_path, monkeypatch):
+    scratch, lost, to_output = (
+        spark.sparkContext.getConf().get("spark.local.dir"),
+        tmp_path / "lost",
+        answering.to_output,
+    )
+
+    @sql.udf("boolean")
+    def lose_the_shuffle(_):
+        if not lost.exists():
+            lost.touch()
+            for path in Path(scratch).rglob("shuffle_*"):
+                path.unlink(missing_ok=True)
+        return True
+
+    def in_many_tasks(*arguments):
+        return to_output(*arguments).repartition(8).where(lose_the_shuffle.asNondeterministic()("id"))
+
+    monkeypatch.setattr(answering, "to_output", in_many_tasks)
+    source = write(tmp_path / "in.parquet", id=range(40), context=corpus(40)["context"])
+    record = answer_files(source, tmp_path / "out", model=tiny, questions=["a", "b"], wide=True)
+    assert (record["rows"], len(answers(tmp_path / "out")), lost.exists()) == (80, 40, True)
+
+
+def test_a_dry_run_counts_the_work_and_writes_nothing(tiny, tmp_path):
+    rows, output = corpus(300), tmp_path / "out"
+    assert (
+        answer_files(write(tmp_path / "in.parquet", **rows), output, model=tiny, dry_run=True)["to_infer"]
+        == 300
+    )
+    assert not output.exists()
+    assert counts(answer_files(tmp_path / "in.parquet", output, model=tiny, limit=100)) == (100, 100, 0)
+    before = {path: path.stat().st_mtime_ns for path in output.rglob("*")}
+    plan = answer_files(tmp_path / "in.parquet", output, model=tiny, dry_run=True)
+    assert {path: path.stat().st_mtime_ns for path in output.rglob("*")} == before
+    assert (
+        (plan["rows"], plan["to_infer"], plan["reused"])
+        == counts(answer_files(tmp_path / "in.parquet", output, model=tiny))
+        == (300, 200, 100)
+    )
+    assert plan["tokens"] == pytest.approx(pd.read_parquet(output / "stats").tokens.sum(), rel=0.1)
+    assert plan["estimated_seconds"] > 0

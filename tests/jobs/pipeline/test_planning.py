@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,8 +7,9 @@ from pyspark.sql import functions as sql
 
 from spanmill.configs import Settings
 from spanmill.jobs.pipeline.answering import keyed_pairs
-from spanmill.jobs.pipeline.planning import partition_keys, spread, survey
+from spanmill.jobs.pipeline.planning import Survey, partition_keys, spread, survey, task_count
 from spanmill.jobs.pipeline.run import Run
+from spanmill.jobs.runtime.cluster import task_slots
 from spanmill.reader import Reader
 from spanmill.udfs.layout import CONTEXT
 
@@ -35,3 +38,19 @@ def test_tasks_are_even_and_keep_contexts_together_unless_that_skews(spark, tiny
     tasks = table.groupby(table.context.map(bytes)).task.nunique()
     assert tasks[b"z" * 400] > 1
     assert np.mean(tasks == 1) > 0.99
+
+
+def test_a_huge_night_has_a_bounded_number_of_tasks():
+    weights = np.full(4096, 100_000_000 * 800 // 4096)
+    work = Survey(100_000_000, 100_000_000, 0, 800, weights, weights // 1000)
+    assert [task_count(work, slots, 85_000_000, False) for slots in (2, 96, 512)] == [10_000, 9984, 9728]
+
+
+@pytest.mark.parametrize(("ceiling", "slots"), [("10", 40), ("10000", 256), (None, 256)])
+def test_a_ceiling_on_executors_is_not_taken_for_their_number(ceiling, slots):
+    conf = {"spark.dynamicAllocation.enabled": "true", "spark.executor.cores": "4"}
+    conf |= {"spark.dynamicAllocation.maxExecutors": ceiling} if ceiling else {}
+    assert (
+        task_slots(SimpleNamespace(sparkContext=SimpleNamespace(getConf=lambda: conf, defaultParallelism=2)))
+        == slots
+    )

@@ -27,7 +27,7 @@ def test_each_row_once_across_crashes_and_restarts(tiny, tmp_path, monkeypatch):
     arrive(tmp_path, 8, 12)
     (tmp_path / "in/README.md").write_text("notes")
     assert drain()["rows"] == 4
-    # Die with the rows in place, first before run.json says so and then after.
+    # Die just before publishing, and then just after.
     for first, crash in ((4, (streaming, "stats_file")), (0, (Run, "leave_metrics"))):
         arrive(tmp_path, first, first + 4)
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
@@ -95,3 +95,27 @@ def test_data_named_like_a_notice_is_read(tiny, tmp_path):
     (tmp_path / "in/LICENSE").write_text("terms")
     record = stream_files(tmp_path / "in", tmp_path / "out", drain=True, model=tiny, format="parquet")
     assert record["rows"] == 12
+
+
+def test_a_file_whose_types_conflict_with_the_table_is_refused_before_it_is_published(spark, tiny, tmp_path):
+    def drain(name, **columns):
+        path = write(tmp_path / f"in/{name}.parquet", **corpus(2) | columns)
+        os.utime(path, (1e9, 1e9))
+        return stream_files(tmp_path / "in", tmp_path / "out", drain=True, model=tiny)["rows"]
+
+    drain("first", tags=[[1], [2]], meta=[{"a": 1}] * 2)
+    for columns in ({"id": ["a", "b"]}, {"meta": [{"a": "text"}] * 2}):
+        with pytest.raises(SpanmillError, match=r"second\.parquet has .* where the table has"):
+            drain("second", **columns)
+    narrower = {
+        "id": pa.array([7, 8], pa.int8()),
+        "tags": [[], []],
+        "meta": [{"a": None, "b": "x"}] * 2,
+        "new": [1, 2],
+    }
+    assert drain("second", **narrower) == 4
+    assert drain("third", id=pa.array([None, None], pa.string())) == 6
+    table = spark.read.parquet(str(tmp_path / "out/answers"), mergeSchema=True)
+    assert sorted(row.id for row in table.collect() if row.id is not None) == [0, 1, 7, 8]
+    with pytest.raises(SpanmillError, match="partition_by is for `spanmill answer`"):
+        stream_files(tmp_path / "in", tmp_path / "out", drain=True, model=tiny, partition_by="id")

@@ -7,7 +7,7 @@ from tables import corpus, write
 from spanmill.configs import Settings
 from spanmill.jobs import answer_files, evaluate_output
 from spanmill.jobs.runtime.session import job_session
-from spanmill.jobs.runtime.start import spark_defaults
+from spanmill.jobs.runtime.start import spark_defaults, with_retries
 from spanmill.udfs import answer_udf, udf
 
 
@@ -80,3 +80,8 @@ def test_one_worker_per_gpu_by_default(monkeypatch):
     monkeypatch.setattr("spanmill.jobs.runtime.start.visible_gpu_count", lambda: 2)
     assert spark_defaults({"spark.master": "local[8]"}, Settings())["spark.task.cpus"] == "4"
     assert spark_defaults({"spark.master": "local[8]"}, Settings(device="cpu"))["spark.task.cpus"] == "1"
+
+
+def test_local_tasks_are_retried_unless_the_master_says_how_often():
+    masters = ["local", "local[*]", "local[4,1]"]
+    assert list(map(with_retries, masters)) == ["local[1,3]", "local[*,3]", "local[4,1]"]

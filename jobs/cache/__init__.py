@@ -1,0 +1,1 @@
+"""The result cache: every answer already paid for, keyed by what it depends on."""

@@ -1,0 +1,53 @@
+"""A stored result holds readings, not a decision, so that any margin can be applied to it later."""
+
+from pyspark.sql import Column
+from pyspark.sql import functions as sql
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import BinaryType, StructField, StructType
+
+from spanmill.jobs.cache.keys import KEY
+from spanmill.reader.schema import ANSWERED, FAILED, INVALID, NO_ANSWER, STORED_SCHEMA, VALID
+from spanmill.udfs.columns import INTERNAL
+from spanmill.udfs.layout import RESULT
+
+KEY_FIELDS = [StructField(name, BinaryType()) for name in KEY]
+SCHEMA = StructType([*KEY_FIELDS, StructField(RESULT, from_arrow_schema(STORED_SCHEMA))])
+READING = INTERNAL + "reading"
+
+
+def reading_at(margin: float) -> Column:
+    """The reading that a fresh run with this margin would end on, or null if it would have to read again."""
+
+    def stands(reading: Column) -> Column:
+        return sql.when(reading["gap"] <= margin, reading["answer_from"] <= margin).otherwise(
+            reading["no_answer_up_to"] >= margin
+        )
+
+    first, final = sql.col(RESULT)["first_reading"], sql.col(RESULT)["final_reading"]
+    return sql.when(stands(first), first).when(stands(final), final)
+
+
+def serves(margin: float) -> Column:
+    """Whether a stored result needs no more inference. Failed rows get another try."""
+    status = sql.col(RESULT)["status"]
+    return (status == INVALID) | ((status != FAILED) & reading_at(margin).isNotNull())
+
+
+def decide(margin: float, model: Column, note: Column) -> Column:
+    """The fields that users see, from the RESULT and READING columns."""
+    stored, reading = sql.col(RESULT), sql.col(READING)
+    valid = stored["status"].isin(*VALID)
+    answered = valid & (reading["gap"] <= margin)
+    best = sql.when(answered, sql.get(reading["candidates"], 0))
+    fields = {
+        "status": sql.when(answered, ANSWERED).when(valid, NO_ANSWER).otherwise(stored["status"]),
+        "answer": best["text"],
+        "start": best["start"],
+        "end": best["end"],
+        "score": sql.when(answered, best["score"]).when(valid, reading["no_answer_score"]),
+        "candidates": sql.when(answered, reading["candidates"]).otherwise(sql.array()),
+        "note": note,
+        "model": model,
+        "latency_ms": stored["latency_ms"],
+    }
+    return sql.struct(*(value.alias(name) for name, value in fields.items()))

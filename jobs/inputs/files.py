@@ -1,0 +1,68 @@
+"""Finding INPUT's files, and pointing Spark at some of them."""
+
+import re
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pyspark.sql import DataFrame, DataFrameReader
+
+from spanmill.configs import SpanmillError
+from spanmill.jobs.runtime.store import Entry, Store, literal
+
+MANY_FILES = 32  # above this, a request per file from the driver starts to show
+
+_THREADS = 16
+_LITTER = ("Thumbs.db", "desktop.ini")
+
+_Found = TypeVar("_Found")
+
+
+def list_files(store: Store) -> list[Entry]:
+    """A path that exists is taken as it is, so brackets in a name are not a pattern."""
+    if store.exists(store.root):
+        tops = [store.entry(store.root)]
+    else:
+        tops = [top for top in store.matching(store.root) if not top.hidden]
+    if not tops:
+        raise SpanmillError(f"no file, folder or table at {store.root}: check INPUT")
+    files = [top for top in tops if not top.folder]
+    for entry in (entry for top in tops if top.folder for entry in store.walk(top.path)):
+        if entry.name in ("_delta_log", ".hoodie"):
+            table = entry.path.rpartition("/")[0]
+            raise SpanmillError(f"{table} is a table that keeps old files: pass its catalog name")
+        if not entry.hidden and entry.name not in _LITTER:
+            files.append(entry)
+    return files
+
+
+def fixed_root(store: Store) -> str:
+    """The input's path, up to any pattern in it."""
+    if store.exists(store.root):
+        return store.root
+    return re.sub(r"/[^/]*[*?\[{].*", "", store.root)
+
+
+def for_each_file(probe: Callable[[Entry], _Found], files: Sequence[Entry]) -> list[_Found]:
+    """Several at a time, since on an object store each one mostly waits."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return list(pool.map(probe, files))
+
+
+@dataclass(frozen=True)
+class Listing:
+    store: Store
+    files: Sequence[Entry]  # all that INPUT holds, or all of a micro-batch
+
+    def load(self, reader: DataFrameReader, chosen: Sequence[Entry]) -> DataFrame:
+        """Spark lists a folder in bulk, but asks about each file that is named to it."""
+        reader = reader.option("recursiveFileLookup", "true")
+        extensions = {file.name.rpartition(".")[2] if "." in file.name else "" for file in chosen}
+        ending = f".{min(extensions)}" if len(extensions) == 1 and min(extensions).isalnum() else ""
+        is_all = len(chosen) == sum(file.name.endswith(ending) for file in self.files)
+        if len(chosen) > MANY_FILES and is_all and self.store.exists(self.store.root):
+            frame = reader.load(literal(self.store.root), pathGlobFilter=f"*{ending}")
+            if len(frame.inputFiles()) == len(chosen):  # or else files have come since we looked
+                return frame
+        return reader.load([literal(file.path) for file in chosen])

@@ -1,0 +1,114 @@
+"""A table of answers as Parquet files: writing it, counting what was written, and reading it back."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as sql
+from pyspark.sql.types import AtomicType, BinaryType, FractionalType, StructType
+
+from spanmill.configs import JobSettings, SpanmillError
+from spanmill.jobs.outputs.record import Partition, RunRecord
+from spanmill.jobs.runtime.store import Store, literal
+from spanmill.udfs.columns import column, find_name, quoted
+from spanmill.udfs.layout import result_column
+
+MAX_PARTITIONS = 10_000  # in one run
+
+# Spark puts one of these in the name of every file of one write.
+WRITE_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_WRITE_OPTIONS = {
+    # By default Parquet looks at a page's size only every 100 rows, and a row can be a whole book.
+    "parquet.page.size.row.check.min": "1",
+    "parquet.page.size.row.check.max": "1000",
+    "mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",  # publishing adds _SUCCESS, last
+}
+
+
+@dataclass(frozen=True)
+class StagedTable:
+    path: str
+    columns: StructType
+    partition_by: Sequence[str]
+    table_id: str
+    statuses: dict[str, Counter[str]]  # by partition folder, which is "" in a table that has none
+
+    @property
+    def totals(self) -> Counter[str]:
+        return sum(self.statuses.values(), Counter())
+
+    @property
+    def partitions(self) -> dict[str, Partition]:
+        return {
+            folder: Partition(table_id=self.table_id, statuses=dict(counts))
+            for folder, counts in sorted(self.statuses.items())
+            if folder
+        }
+
+    def read(self, spark: SparkSession) -> DataFrame:
+        return read_table(spark, self.path, self.columns)
+
+
+def partition_columns(rows: DataFrame, settings: JobSettings) -> list[str]:
+    """The exact names of the columns to partition by, once they are known to make sensible folders."""
+    names = list(
+        dict.fromkeys(find_name(rows.schema, name, "--partition-by") for name in settings.partition_by)
+    )
+    for name in names:
+        kind = rows.schema[name].dataType
+        if not isinstance(kind, AtomicType) or isinstance(kind, BinaryType | FractionalType):
+            raise SpanmillError(f"cannot partition by {name!r}: use a column of text, integers or dates")
+    if (
+        names
+        and rows.select(*map(column, names)).distinct().limit(MAX_PARTITIONS + 1).count() > MAX_PARTITIONS
+    ):
+        raise SpanmillError(
+            f"--partition-by would make over {MAX_PARTITIONS:,} folders: use a column with fewer values"
+        )
+    return names
+
+
+def write_table(
+    frame: DataFrame, store: Store, path: str, layout: JobSettings, partition_by: Sequence[str], empty: bool
+) -> StagedTable:
+    """Rows are counted from the files, since a count taken on the way doubles when a stage is retried."""
+    writer = frame.write
+    if partition_by and not empty:  # with no rows, a partitioned write would leave no file to hold the schema
+        # Without the hint, every task would write a small file into every folder.
+        balanced = frame.hint("rebalance", *map(quoted, partition_by))
+        writer = balanced.write.partitionBy(*partition_by)
+    writer.options(**_WRITE_OPTIONS).parquet(path)
+
+    written = read_table(frame.sparkSession, path, frame.schema)
+    results = written.select("*", sql.input_file_name().alias("_spanmill_file")).select(
+        "_spanmill_file", result_column(layout).alias("result")
+    )
+    statuses: dict[str, Counter[str]] = {}
+    for file, status, rows in results.groupBy("_spanmill_file", "result.status").count().collect():
+        folder = "/".join(unquote(file).split("/")[-1 - len(partition_by) : -1])
+        statuses.setdefault(folder, Counter())[status] += rows
+    table_id = next(found[0] for file in store.walk(path) if (found := WRITE_ID.search(file.name)))
+    return StagedTable(path, frame.schema, partition_by, table_id, statuses)
+
+
+def read_table(spark: SparkSession, path: str, columns: StructType) -> DataFrame:
+    """With its known columns, so that a folder named `shop=007` is not read as a number."""
+    return spark.read.schema(columns).parquet(literal(path)).select(*map(column, columns.names))
+
+
+def table_columns(spark: SparkSession, path: str, record: RunRecord) -> StructType:
+    if record.columns:
+        return StructType.fromJson(json.loads(record.columns))
+    # Format 1 does not record them, and a stream's later files may have more.
+    return spark.read.parquet(literal(path), mergeSchema=record.batch is not None).schema
+
+
+def with_more_columns(spark: SparkSession, columns: StructType | None, more: StructType) -> StructType:
+    if columns is None:
+        return more
+    first, second = (spark.createDataFrame([], schema) for schema in (columns, more))
+    return first.unionByName(second, allowMissingColumns=True).schema

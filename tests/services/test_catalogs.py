@@ -1,0 +1,85 @@
+"""--table, on real Iceberg and Delta."""
+
+import pytest
+from s3 import SERVICES
+from sessions import local_spark
+from tables import day, expected, together, write
+
+from spanmill.configs import SpanmillError
+from spanmill.jobs import answer_files
+from spanmill.reader import Reader
+
+APPEND = {"partition_by": "dt", "append": True}
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("spark")
+    properties = {
+        "spark.driver.extraClassPath": f"{SERVICES}/jars/catalogs/*",
+        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+        "spark.databricks.delta.snapshotPartitions": "1",
+        "spark.sql.catalog.ice": "org.apache.iceberg.spark.SparkCatalog",
+        "spark.sql.catalog.ice.type": "hadoop",
+        "spark.sql.catalog.ice.warehouse": str(folder / "ice"),
+    }
+    with local_spark(folder, properties) as session:
+        yield session
+
+
+@pytest.fixture(params=["iceberg", "delta"])
+def table(request, spark, tiny, tmp_path):
+    class Table:
+        format = request.param
+        name = ("ice.db." if format == "iceberg" else "") + tmp_path.name
+
+        def night(self, *days, output="out", **settings):
+            source = write(tmp_path / "in.parquet", together(*days))
+            return answer_files(source, tmp_path / output, model=tiny, **{"table": self.name} | settings)
+
+        def ids(self):
+            return sorted(row.id for row in spark.table(self.name).collect())
+
+        def commits(self):
+            history = (
+                f"select * from {self.name}.snapshots"
+                if self.format == "iceberg"
+                else f"describe history {self.name}"
+            )
+            return spark.sql(history).count()
+
+    return Table()
+
+
+def test_each_night_is_one_commit_and_a_bad_night_none(table, spark, tiny):
+    table.night(day(1))
+    table.night(day(2))
+    rows = spark.table(table.name).drop("qa_latency_ms").orderBy("id").collect()
+    assert [row.asDict(True) for row in rows] == expected(Reader(tiny), day(2))
+    for output in ("out", "fresh"):
+        with pytest.raises(SpanmillError, match="--allow-shrink"):
+            table.night(day(3, 1), output=output)
+    table.night(day(3), output="trial", limit=1)
+    assert (table.ids(), table.commits()) == (day(2)["id"], 2)
+    table.night(day(3), prefix="x_")
+    assert (table.ids(), "x_answer" in spark.table(table.name).columns) == (day(3)["id"], True)
+
+
+def test_append_replaces_only_tonights_partitions(table, spark):
+    table.night(day(1), day(2), table=None, **APPEND)
+    table.night(day(3), **APPEND)  # the table gets the earlier nights too
+    table.night(day(2, 3) | {"lang": ["et"] * 3}, **APPEND)
+    table.night(day(4), output="another", **APPEND)
+    assert table.ids() == together(day(1), day(2, 3), day(3), day(4))["id"].to_pylist()
+    assert spark.table(table.name).where("lang = 'et'").count() == 3
+    with pytest.raises(SpanmillError, match="dt=day 1 would go from 4 valid rows to 1"):
+        table.night(day(1, 1), output="another", **APPEND)
+
+
+def test_someone_elses_table_is_left_alone_and_can_be_the_input(table, spark, tiny, tmp_path):
+    spark.createDataFrame(together(day(1)).to_pandas()).writeTo(table.name).using(table.format).create()
+    with pytest.raises(SpanmillError, match="holds rows that are not these answers"):
+        table.night(day(2))
+    assert answer_files(table.name, tmp_path / "out", model=tiny, table=table.name + "_answers")["rows"] == 4
+    assert table.ids() == day(1)["id"]

@@ -1,0 +1,19 @@
+from contextlib import contextmanager
+
+from pyspark.sql import SparkSession
+
+
+@contextmanager
+def local_spark(folder, properties):
+    usual = {
+        "spark.master": "local[2]",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.driver.memory": "2g",
+        "spark.local.dir": str(folder / "scratch"),
+        "spark.sql.shuffle.partitions": "4",
+        "spark.sql.warehouse.dir": str(folder / "warehouse"),
+    }
+    with SparkSession.builder.config(map=usual | properties).getOrCreate() as session:
+        session.sparkContext.setLogLevel("OFF")
+        yield session
