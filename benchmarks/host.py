@@ -22,9 +22,14 @@ for budget in (None, 32_768):  # a CPU's batches, and a GPU's
         "supplied", lambda windows: Logits(supplied[: windows.token_count]), budget=TokenBudget(budget)
     )
     reader = Reader(backend=backend, threads=1)
-    seconds = min(timed(reader.answer, rows.question, rows.context) for _ in range(3))
+    rounds = [
+        [timed(reader.answer, rows.question, rows.context, verbatim=v) for v in (False, True)]
+        for _ in range(3)
+    ]
+    seconds, verbatim = map(min, zip(*rounds, strict=True))
     report(
         batch_tokens=backend.budget.tokens,
         rows_per_s=len(rows) / seconds,
-        tokenise_share=reader.stats.seconds["tokenise"] / 3 / seconds,
+        cleaning_share=1 - verbatim / seconds,
+        tokenise_share=reader.stats.seconds["tokenise"] / sum(map(sum, rounds)),
     )

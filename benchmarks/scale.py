@@ -138,12 +138,12 @@ def skew(folder, data):
 @click.argument("data")
 @click.pass_obj
 def formats(folder, data):
-    """Opening each format and reading it three times, as a run does. Compare with job.py on as many rows."""
+    """Opening each format and reading it three times, as a run does. 200,000 rows."""
     from spanmill.configs import Settings
     from spanmill.jobs.inputs.source import Input
     from spanmill.jobs.runtime.session import job_session
 
-    rows, settings = sample([data], 10_000)[["id", "question", "context"]], Settings()
+    rows, settings = pd.concat([sample([data], 10_000)[["id", "question", "context"]]] * 20), Settings()
     rows.to_parquet(folder / "in.parquet")
     rows.to_json(folder / "in.jsonl", orient="records", lines=True)
     rows.to_csv(folder / "in.csv", index=False)

@@ -12,6 +12,8 @@ def first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
+def suggest(name: str, known: Iterable[str], likeness: float = 0.5) -> str:
     """The tail of a message about a misspelt name."""
-    return "".join(f" (did you mean {match!r}?)" for match in get_close_matches(name, list(known), 1, 0.5))
+    return "".join(
+        f" (did you mean {match!r}?)" for match in get_close_matches(name, list(known), 1, likeness)
+    )

@@ -55,5 +55,5 @@ def _checked(group: type[_Group], values: dict[str, Any]) -> _Group:
         raise SpanmillError(f"unknown setting {key!r}{suggest(str(problem['loc'][-1]), known)}")
     reason = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "string_pattern_mismatch":
-        reason = "must be one character" if key == "delimiter" else "must not be blank"
+        reason = "must be one character" if key in ("delimiter", "escape") else "must not be blank"
     raise SpanmillError(f"bad setting {key}: {reason}" if key else f"bad settings: {reason}")

@@ -64,6 +64,7 @@ class RequestSettings(Group):
     max_question_tokens: int = Field(64, ge=1, description="Longer questions are cut short.")
     max_answer_tokens: int = Field(30, ge=1, description="Longest answer.")
     max_windows: int | None = Field(None, ge=1, description="Read only the N windows that match best.")
+    verbatim: bool = Field(False, description="Read text as it is: no recasing, and no cleaning of layout.")
     max_context_chars: int = Field(10_000_000, ge=1, le=500_000_000, description="Longer text is invalid.")
 
     @model_validator(mode="after")
@@ -100,11 +101,14 @@ class JobSettings(Group):
     wide: bool = Field(False, description="A column per question, in place of a row per question.")
     prefix: str = Field("qa_", description="Prefix of the output columns.")
 
-    format: Literal["auto", "parquet", "jsonl", "csv", "tsv", "table"] = Field(
-        "auto", description="What INPUT is; auto goes by file extension."
-    )
-    encoding: str | None = Field(None, description="Encoding of CSV, TSV or JSON Lines [UTF-8].")
+    format: Literal[
+        "auto", "parquet", "jsonl", "json", "csv", "tsv", "orc", "arrow", "xlsx", "documents", "table"
+    ] = Field("auto", description="What INPUT is; auto goes by file extension.")
+    encoding: str | None = Field(None, description="Encoding of CSV, JSON and plain text files [UTF-8].")
     delimiter: str | None = Field(None, pattern="^.$", description="CSV field separator [from the header].")
+    escape: str | None = Field(
+        None, pattern="^.$", description="What stands before a quote inside a CSV value [a quote]."
+    )
     no_quotes: bool = Field(False, description="Quotes in a CSV or TSV file are plain text.")
     skip_lines: int = Field(0, ge=0, description="Lines above the header of a CSV or TSV file.")
 
@@ -131,6 +135,17 @@ class JobSettings(Group):
         if isinstance(questions, str):
             questions = [questions]
         return {str(text): text for text in questions} if isinstance(questions, list | tuple) else questions
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError(
+                f"unknown encoding {encoding!r}: use one such as utf-8, utf-16 or cp1252"
+            ) from None
+        return encoding
 
     @field_validator("partition_by", mode="before")
     @classmethod

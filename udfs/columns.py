@@ -33,6 +33,10 @@ def find(schema: StructType, name: str, option: str) -> tuple[Column, DataType]:
     return column(*(field.name for field in path)), path[-1].dataType
 
 
+def has_column(schema: StructType, name: str) -> bool:
+    return bool(_walk(schema, name, "the column"))
+
+
 def find_name(schema: StructType, name: str, option: str) -> str:
     """The exact name of a top-level column."""
     top, *nested = _path(schema, name, option)

@@ -13,6 +13,8 @@ QUESTION, CONTEXT, ARM, RESULT, _NAME, _ROW = (
     INTERNAL + name for name in ("question", "context", "arm", "result", "name", "row")
 )
 
+PAGE_STARTS = INTERNAL + "page_starts"  # in the context; only rows of documents have it
+
 DETAILS = "details"
 _SPLIT_POINTS = 1_000_000
 
@@ -76,6 +78,9 @@ def to_output(answered: DataFrame, settings: JobSettings) -> DataFrame:
     fields = {name: sql.col(RESULT)[name] for name in SCHEMA.names}
     if settings.questions:
         fields = {"question_name": sql.col(_NAME), "question": sql.col(QUESTION).cast("string")} | fields
+    if PAGE_STARTS in answered.columns:
+        begun = sql.filter(PAGE_STARTS, lambda start: start <= fields["start"])
+        fields["page"] = sql.when(fields["start"].isNotNull() & begun.isNotNull(), sql.size(begun))
     if not settings.wide:
         return answered.select("*", *(v.alias(settings.prefix + k) for k, v in fields.items())).drop(
             *internal

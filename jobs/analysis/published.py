@@ -10,7 +10,9 @@ from pyspark.sql import functions as sql
 from spanmill.configs import SpanmillError
 from spanmill.jobs.cache import format_1
 from spanmill.jobs.cache.keys import KEY, document_key, question_key
+from spanmill.jobs.cache.result_cache import RESULTS
 from spanmill.jobs.cache.segments import list_segments, read_segments
+from spanmill.jobs.cache.stored import SCHEMA
 from spanmill.jobs.outputs.folder import Output
 from spanmill.jobs.outputs.names import ANSWERS
 from spanmill.jobs.outputs.record import RunRecord
@@ -48,12 +50,16 @@ class Published:
 
     def with_rejected(self, pairs: DataFrame) -> DataFrame:
         """Adds REJECTED: the best span, shown or not, and its gap to no-answer. A stream keeps none."""
-        spark, places = pairs.sparkSession, [(self.output.store, self.output.private("results"))]
-        places += [(self.cache, self.cache.root)] if self.cache else []
+        spark, places = pairs.sparkSession, [(self.output.store, self.output.private(RESULTS))]
+        places += [(self.cache, f"{self.cache.root}/{RESULTS}")] if self.cache else []
         segments = [segment for place in places for segment in list_segments(*place) if segment.files]
         old = self.record.format_version == 1
         folders = [segment.path for segment in segments if segment.is_format_1 == old]
-        results = format_1.read(spark, folders, 0) if old and folders else read_segments(spark, folders, True)
+        results = (
+            format_1.read(spark, folders, 0)
+            if old and folders
+            else read_segments(spark, SCHEMA, folders, True)
+        )
 
         reading = sql.coalesce(f"{RESULT}.final_reading", f"{RESULT}.first_reading")
         best = sql.get(reading["candidates"], 0)["text"]

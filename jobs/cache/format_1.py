@@ -7,12 +7,13 @@ from pyspark.sql import functions as sql
 from pyspark.sql.types import StructField, StructType
 
 from spanmill.configs import Settings
-from spanmill.jobs.cache.keys import KEY, hash_of
+from spanmill.jobs.cache.keys import ASKED, DOCUMENT, KEY, document_key, hash_of, of_arm
 from spanmill.jobs.cache.stored import KEY_FIELDS, SCHEMA
 from spanmill.jobs.runtime.store import literal
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.schema import ANSWERED, VALID
-from spanmill.udfs.layout import RESULT
+from spanmill.reader.text.cleaning import may_need_cleaning
+from spanmill.udfs.layout import CONTEXT, QUESTION, RESULT
 
 _RESULT = (
     "struct<status string, score double, note string, latency_ms double, best string, gap double,"
@@ -24,8 +25,21 @@ _KEYS = {
 }
 
 
-def fingerprint(model: PreparedModel, settings: Settings) -> str:
-    return hash_of(1, model.revision, settings.model_dump(include=_KEYS))
+def rekeyed(
+    pairs: DataFrame, folders: Sequence[str], models: Sequence[PreparedModel], settings: Settings
+) -> DataFrame:
+    """The old results that hold for these pairs, under today's keys."""
+    if not settings.verbatim:  # text was then read as it is
+        unchanged = sql.udf(_needs_no_cleaning, "boolean")
+        pairs = pairs.where(unchanged(QUESTION, CONTEXT))
+    fingerprints = [hash_of(1, model.revision, settings.model_dump(include=_KEYS)) for model in models]
+    keys = pairs.select(document_key(of_arm(fingerprints)), ASKED, sql.col(DOCUMENT).alias("todays_key"))
+    found = read(pairs.sparkSession, folders, settings.margin).join(keys, KEY)
+    return found.select(sql.col("todays_key").alias(DOCUMENT), ASKED, RESULT)
+
+
+def _needs_no_cleaning(*texts: bytes | None) -> bool:
+    return not any(may_need_cleaning(text.decode(errors="replace")) for text in texts if text)
 
 
 def read(spark: SparkSession, folders: Sequence[str], margin: float) -> DataFrame:

@@ -1,4 +1,4 @@
-"""The cache's files. A segment is a folder of results that never changes, named after their last use.
+"""The cache's files. A segment is a folder of rows that never changes, named after their last use.
 
 Segments are ORC, so that a reader of `**/*.parquet` does not take them for answers.
 """
@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import orc
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StructType
 
-from spanmill.jobs.cache.stored import SCHEMA
 from spanmill.jobs.outputs.folder import STAMP
 from spanmill.jobs.runtime.store import Entry, Store, literal
 
@@ -73,10 +73,12 @@ def list_segments(store: Store, root: str) -> list[Segment]:
     return list(segments.values())
 
 
-def read_segments(spark: SparkSession, folders: Sequence[str], may_vanish: bool = False) -> DataFrame:
+def read_segments(
+    spark: SparkSession, schema: StructType, folders: Sequence[str], may_vanish: bool = False
+) -> DataFrame:
     if not folders:
-        return spark.createDataFrame([], SCHEMA)
-    return spark.read.schema(SCHEMA).option("ignoreMissingFiles", may_vanish).orc([*map(literal, folders)])
+        return spark.createDataFrame([], schema)
+    return spark.read.schema(schema).option("ignoreMissingFiles", may_vanish).orc([*map(literal, folders)])
 
 
 def write_segment(results: DataFrame, folder: str, partition_by: Sequence[str] = ()) -> None:

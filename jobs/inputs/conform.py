@@ -12,6 +12,10 @@ _WIDENING: list[spark.DataType] = [spark.ByteType(), spark.ShortType(), spark.In
 _EXACT_IN_DOUBLE = 2**53
 
 
+class TypeConflictError(SpanmillError):
+    pass
+
+
 def conform(frame: DataFrame, table: spark.StructType, origin: str) -> DataFrame:
     """The frame with the table's spellings and types, if that changes no value. It may add columns."""
     known = {fold(field.name): field for field in table} | {field.name: field for field in table}
@@ -25,7 +29,7 @@ def conform(frame: DataFrame, table: spark.StructType, origin: str) -> DataFrame
         elif _values_fit(frame, field, theirs.dataType):
             columns.append(_recast(field, theirs.dataType).alias(theirs.name))
         else:
-            raise SpanmillError(
+            raise TypeConflictError(
                 f"{origin} has {field.dataType.simpleString()[:60]} in column {field.name!r}, "
                 f"where the table has {theirs.dataType.simpleString()[:60]}: "
                 "correct it or remove it, or use another OUTPUT"

@@ -9,12 +9,13 @@ from typing import TypeVar
 from pyspark.sql import DataFrame, DataFrameReader
 
 from spanmill.configs import SpanmillError
+from spanmill.jobs.inputs.limits import DOCUMENT_EXTENSIONS
 from spanmill.jobs.runtime.store import Entry, Store, literal
 
 MANY_FILES = 32  # above this, a request per file from the driver starts to show
 
 _THREADS = 16
-_LITTER = ("Thumbs.db", "desktop.ini")
+_LITTER = re.compile(r"Thumbs\.db|desktop\.ini|~\$.*")  # the last is Office's lock on an open file
 
 _Found = TypeVar("_Found")
 
@@ -32,7 +33,11 @@ def list_files(store: Store) -> list[Entry]:
         if entry.name in ("_delta_log", ".hoodie"):
             table = entry.path.rpartition("/")[0]
             raise SpanmillError(f"{table} is a table that keeps old files: pass its catalog name")
-        if not entry.hidden and entry.name not in _LITTER:
+        # Spark's rule is for tables. People start a document's name with an underscore to sort it first.
+        is_document = (
+            entry.name.startswith("_") and entry.extension in DOCUMENT_EXTENSIONS and not entry.folder
+        )
+        if (is_document or not entry.hidden) and not _LITTER.fullmatch(entry.name):
             files.append(entry)
     return files
 

@@ -10,10 +10,26 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql import types as spark
 
+from spanmill.configs import SpanmillError
 from spanmill.udfs.columns import INTERNAL, column, fold
 
 PATH = INTERNAL + "path"  # of a row's file
 PROBLEM = INTERNAL + "problem"  # why a line could not be read as a row
+NOTE = INTERNAL + "note"  # what of a document was not read
+
+
+class NoContextError(SpanmillError):
+    """A file has no context column, so it may not be data at all."""
+
+
+def distinct_names(header: Sequence[str], context_col: str, path: str) -> list[str]:
+    """A column with no name, or with an earlier one's, is named after its place."""
+    if header.count(context_col) > 1:
+        raise SpanmillError(f"{path} has two columns called {context_col!r}: rename one")
+    names: dict[str, None] = {}
+    for place, name in enumerate(header):
+        names[f"{name}_c{place}" if not name or name in names else name] = None
+    return list(names)
 
 
 def path_column() -> Column:

@@ -1,37 +1,32 @@
-"""What INPUT names: finding its files, telling their format, and reading them as one table."""
+"""What INPUT names, read as one table."""
 
 import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from urllib.parse import unquote
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from spanmill.configs import Settings, SpanmillError
-from spanmill.jobs.inputs.conform import conform
-from spanmill.jobs.inputs.files import MANY_FILES, Listing, fixed_root, for_each_file, list_files
+from spanmill.jobs.cache.segment_cache import SegmentCache
+from spanmill.jobs.inputs.conform import TypeConflictError, conform
+from spanmill.jobs.inputs.documents.rows import read_documents
+from spanmill.jobs.inputs.files import MANY_FILES, Listing, fixed_root, list_files
 from spanmill.jobs.inputs.folder_columns import FolderColumns
-from spanmill.jobs.inputs.parquet import MAGIC, read_parquet
-from spanmill.jobs.inputs.shards import unite
-from spanmill.jobs.inputs.text_tables import read_csv, read_json_lines
+from spanmill.jobs.inputs.formats import DOCUMENTS, DataFiles, data_files, documents_among
+from spanmill.jobs.inputs.shards import NoContextError, Shard, path_column, unite
+from spanmill.jobs.inputs.tables.arrow_files import read_arrow
+from spanmill.jobs.inputs.tables.csv_files import read_csv
+from spanmill.jobs.inputs.tables.file_streams import entry_path
+from spanmill.jobs.inputs.tables.json_files import read_json
+from spanmill.jobs.inputs.tables.parquet import read_parquet
+from spanmill.jobs.inputs.tables.workbooks import read_workbooks
 from spanmill.jobs.runtime.session import JobSession
-from spanmill.jobs.runtime.store import Entry, Location, Store
+from spanmill.jobs.runtime.store import Entry, Location
+from spanmill.udfs.columns import has_column
 
-_FORMATS = {
-    "parquet": "parquet",
-    "parq": "parquet",
-    "pq": "parquet",
-    "jsonl": "jsonl",
-    "ndjson": "jsonl",
-    "csv": "csv",
-    "tsv": "tsv",
-    "tab": "tsv",
-}
-_EXTENSION = re.compile(r"\.(\w+)(?:\.(?:gz|bz2|deflate|zst|snappy|lz4))?$")
 _TABLE_NAME = re.compile(r"(\w+|`[^`]+`)(\.(\w+|`[^`]+`)){0,2}")
-_NOTICE = re.compile("readme|licen[cs]e", re.IGNORECASE)
 _SMALL_FILE = 1 << 20  # bytes; opening one costs more than reading it
 _NAMED = 3  # skipped files in a note
 
@@ -39,9 +34,10 @@ _NAMED = 3  # skipped files in a note
 @dataclass(frozen=True)
 class Source:
     frame: DataFrame
+    format: str = "table"
     files: Sequence[Entry] = ()  # as they were when listed, skipped ones too
     notes: list[str] = field(default_factory=list)
-    slow_to_read: bool = False
+    extracted: int | None = None  # documents whose text was not in the cache
 
 
 class Input:
@@ -52,7 +48,7 @@ class Input:
         self._store = store = session.store(location)
         self._table = session.table(self._name) if self._is_table() else None
         if self._table:
-            self.places = [unquote(path).replace(":///", ":/") for path in self._table.inputFiles()]
+            self.places = [entry_path(uri) for uri in self._table.inputFiles()]
         elif store.exists(store.root):
             self.places = [store.root]
         else:
@@ -70,75 +66,97 @@ class Input:
     def list_files(self) -> list[Entry]:
         return list_files(self._store)
 
-    def read(self, table_columns: StructType | None = None) -> Source:
+    def read(self, table_columns: StructType | None = None, texts: SegmentCache | None = None) -> Source:
         """Rows that are to join an existing table must fit `table_columns`."""
         if self._table:
             source = Source(conform(self._table, table_columns, self._name) if table_columns else self._table)
         else:
             listing = Listing(self._store, self.list_files())
-            source = read_files(self._session.spark, listing, self._settings, table_columns)
+            source = FileReader(self._session, listing, self._settings, table_columns, texts).read()
         if limit := self._settings.limit:  # fixed now, since each pass could otherwise take other rows
             return replace(source, frame=source.frame.limit(limit).localCheckpoint())
-        return replace(source, frame=self._session.read_once(source.frame)) if source.slow_to_read else source
+        return source
 
 
-def read_files(
-    spark: SparkSession, listing: Listing, settings: Settings, table_columns: StructType | None = None
-) -> Source:
-    store, notes = listing.store, []
-    kind, chosen = data_files(store, listing.files, settings)
-    if not chosen:
-        wanted = "Parquet, JSON Lines, CSV or TSV" if settings.format == "auto" else kind
-        raise SpanmillError(f"{store.root} holds no {wanted} file: check INPUT, or set --format")
-    if skipped := sorted(file.name for file in set(listing.files) - set(chosen)):
-        notes.append(f"skipped {len(skipped)} file(s) that are not {kind}: {', '.join(skipped[:_NAMED])}")
-    if kind == "parquet":
-        shards = read_parquet(spark, listing, chosen, notes)
-    elif kind == "jsonl":
-        shards = read_json_lines(spark, store, chosen, settings)
-    else:
-        shards = read_csv(spark, store, chosen, settings, tabs=kind == "tsv")
-    if not shards:
-        raise SpanmillError(f"{chosen[0].path} is empty: it needs a header")
+@dataclass(frozen=True)
+class FileReader:
+    session: JobSession
+    listing: Listing
+    settings: Settings
+    table_columns: StructType | None = None
+    texts: SegmentCache | None = None  # of documents that were extracted before
 
-    folders = FolderColumns(fixed_root(store), [file.path for file in chosen], table_columns)
-    frames = [folders.add_to(shard) for shard in shards]
-    if table_columns:
-        frames = [
-            conform(frame, table_columns, shard.paths[0]) for frame, shard in zip(frames, shards, strict=True)
-        ]
-    small_files = len(chosen) > MANY_FILES and sum(file.size for file in chosen) < len(chosen) * _SMALL_FILE
-    return Source(unite(frames, notes), listing.files, list(dict.fromkeys(notes)), small_files)
+    def read(self) -> Source:
+        data, settings = data_files(self.listing, self.settings), self.settings
+        if not data.files:
+            wanted = "table file or document" if settings.format == "auto" else f"{settings.format} file"
+            raise SpanmillError(f"{self.listing.store.root} holds no {wanted}: check INPUT, or set --format")
+        documents = (
+            documents_among(self.listing.files) if settings.format == "auto" and settings.questions else []
+        )
+        if data.format == DOCUMENTS or len(documents) <= len(data.files):
+            return self._read(data)
+        # A table with no contexts, among more documents, is only an index of them.
+        try:
+            source = self._read(data)
+            if has_column(source.frame.schema, settings.context_col):
+                return source
+        except NoContextError:
+            pass
+        return self._read(DataFiles(DOCUMENTS, documents))
 
+    def _read(self, data: DataFiles) -> Source:
+        notes, extracted = [], None
+        if skipped := sorted(file.name for file in set(self.listing.files) - set(data.files)):
+            notes.append(
+                f"skipped {len(skipped)} file(s) that are not {data.format}: {', '.join(skipped[:_NAMED])}"
+            )
+        if data.format == DOCUMENTS:
+            shard, extracted = read_documents(
+                self.session, self.listing, data.files, self.settings, self.texts
+            )
+            shards = [shard]
+        else:
+            shards = self._tables(data, notes)
 
-def _format_of(store: Store, file: Entry) -> str | None:
-    extension = _EXTENSION.search(file.name.lower())
-    if extension and extension[1] in _FORMATS:
-        return _FORMATS[extension[1]]
-    if extension and extension[1] == "json":
-        return "json"
-    return "parquet" if store.read(file.path, 0, len(MAGIC)) == MAGIC else None  # Hive gives no extension
+        folders = FolderColumns(
+            fixed_root(self.listing.store), [file.path for file in data.files], self.table_columns
+        )
+        frame = unite([self._conformed(folders.add_to(shard), shard, data) for shard in shards], notes)
+        small_files = MANY_FILES < len(data.files) > sum(file.size for file in data.files) / _SMALL_FILE
+        if small_files and data.format in ("parquet", "orc"):  # the other formats are kept as they are parsed
+            frame = self.session.read_once(frame)
+        return Source(frame, data.format, self.listing.files, list(dict.fromkeys(notes)), extracted)
 
+    def _tables(self, data: DataFiles, notes: list[str]) -> list[Shard]:
+        session, listing, files = self.session, self.listing, data.files
+        match data.format:
+            case "parquet":
+                return read_parquet(session.spark, listing, files, notes)
+            case "csv" | "tsv":
+                return read_csv(session, listing, files, self.settings, "\t" if data.format == "tsv" else ",")
+            case "json" | "jsonl":
+                return read_json(session, listing, files, self.settings, notes)
+            case "xlsx":
+                return read_workbooks(session, listing, files, self.settings, notes)
+            case "arrow":
+                return read_arrow(session, listing, files, notes)
+            case _:
+                rows = listing.load(session.spark.read.format("orc").option("mergeSchema", "true"), files)
+                return [Shard(rows.select("*", path_column()), [file.path for file in files])]
 
-def data_files(store: Store, files: Sequence[Entry], settings: Settings) -> tuple[str, list[Entry]]:
-    """The format of these files, and those of them that are data. There may be none."""
-    by_format: dict[str | None, list[Entry]] = {}
-    for file, kind in zip(files, for_each_file(lambda file: _format_of(store, file), files), strict=True):
-        by_format.setdefault(kind, []).append(file)
-    unknown = [file for file in by_format.pop(None, []) if not _NOTICE.match(file.name)]
-    json_files = by_format.pop("json", [])
-    if json_files and (not by_format or settings.format == "jsonl"):  # beside other data, they describe it
-        by_format.setdefault("jsonl", []).extend(json_files)
-
-    if settings.format == "auto":
-        if len(by_format) > 1:
-            found = " and ".join(map(str, by_format))
-            raise SpanmillError(f"{store.root} holds {found} files: check INPUT, or set --format")
-        return next(((str(kind), chosen) for kind, chosen in by_format.items()), ("data", []))
-    # --format also overrules an extension, where that cannot mistake one kind of data for another.
-    misnamed = [file for file in files if file.path == store.root]
-    misnamed += by_format.get({"csv": "tsv", "tsv": "csv"}.get(settings.format), [])
-    return settings.format, by_format.get(settings.format) or list(dict.fromkeys(misnamed + unknown))
+    def _conformed(self, frame: DataFrame, shard: Shard, data: DataFiles) -> DataFrame:
+        if self.table_columns is None:
+            return frame
+        try:
+            return conform(frame, self.table_columns, shard.paths[0])
+        except TypeConflictError:
+            # JSON's types come from all its files at once, so the one to name is found by halves.
+            if len(data.files) > 1 and data.format in ("json", "jsonl", "xlsx"):
+                middle = len(data.files) // 2
+                for half in (data.files[:middle], data.files[middle:]):
+                    self._read(DataFiles(data.format, half))
+            raise
 
 
 def check_unchanged(source: Source, files: Sequence[Entry]) -> None:

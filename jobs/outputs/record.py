@@ -42,6 +42,8 @@ class RunRecord(BaseModel):
     finished_at: Moment
     seconds: float
     input: str
+    input_format: str | None = None
+    extracted: int | None = None  # documents
     rows: int
     inferred: int
     reused: int
@@ -89,6 +91,8 @@ class RunRecord(BaseModel):
             f"{self.rows:,} rows in {self.seconds:.1f} s ({self.rows_per_second:,.1f} rows/s): {statuses}",
             f"{self.inferred:,} inferred, {self.reused:,} reused, {self.model_loads} model load(s)",
         ]
+        if self.extracted is not None:
+            lines[1] += f", {self.extracted:,} document(s) extracted"
         if self.appended is not None:
             lines[0] = f"{len(self.appended)} partition(s) written in {self.seconds:.1f} s"
             lines[0] += f"; the table has {self.rows:,} rows: {statuses}"

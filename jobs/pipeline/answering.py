@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from spanmill.configs import SpanmillError
 from spanmill.jobs.cache.keys import KEY, document_key, fingerprint, of_arm, question_key
 from spanmill.jobs.cache.result_cache import ResultCache
 from spanmill.jobs.cache.stored import READING, decide, reading_at
-from spanmill.jobs.inputs.shards import PROBLEM
+from spanmill.jobs.inputs.shards import NOTE, PROBLEM
 from spanmill.jobs.inputs.source import Source
 from spanmill.jobs.outputs.folder import Output
 from spanmill.jobs.outputs.names import ANSWERS
@@ -56,16 +56,16 @@ def stage_answers(
 
     The error budget is a share of the rows, or of `budget_rows` if that is more.
     """
-    run.notes = source.notes
+    run.notes, run.input_format, run.extracted = source.notes, source.format, source.extracted
     pairs = keyed_pairs(source.frame, run)
-    known = cache.reuse(pairs, run.models)
-    work = survey(pairs, known, run.settings, [column(name) for name in source.frame.columns if source.files])
+    known = cache.reuse(pairs)
+    work = survey(pairs, known, run.settings, _all_values(source))
     run.reused = work.reused
     allowed = run.settings.max_failed_share * max(work.rows, budget_rows)
     if work.pending:
         _infer(run, pending_pairs(pairs, known), work, cache, allowed)
 
-    table = to_output(_with_results(pairs, cache.results(), run), run.settings)
+    table = to_output(_with_results(pairs, cache.own_rows(), run), run.settings)
     path = f"{output.staging}/{ANSWERS}"
     staged = write_table(table, output.store, path, run.settings, partition_by, empty=not work.rows)
     statuses = {name: staged.totals[name] for name in STATUSES}
@@ -75,6 +75,16 @@ def stage_answers(
     if statuses[FAILED] > allowed:
         raise over_budget(statuses[FAILED], allowed)
     return staged
+
+
+def _all_values(source: Source) -> list[Column]:
+    """What the first pass must decode to find any damage. `hash` refuses a VARIANT, but not its text."""
+    if source.format not in ("parquet", "orc"):
+        return []
+    return [
+        column(field.name).cast("string") if '"variant"' in field.dataType.json() else column(field.name)
+        for field in source.frame.schema
+    ]
 
 
 def _infer(run: Run, pending: DataFrame, work: Survey, cache: ResultCache, allowed: float) -> None:
@@ -94,6 +104,8 @@ def _infer(run: Run, pending: DataFrame, work: Survey, cache: ResultCache, allow
 
 def _with_results(pairs: DataFrame, results: DataFrame, run: Run) -> DataFrame:
     margin, note = run.settings.margin, sql.col(RESULT)["note"]
+    if NOTE in pairs.columns:
+        note = sql.coalesce(sql.concat(NOTE, sql.lit("; "), note), NOTE, note)
     if PROBLEM in pairs.columns:
         note = sql.coalesce(PROBLEM, note)
     # A model keeps its results when its folder is renamed, so the label is today's.

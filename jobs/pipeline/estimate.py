@@ -42,7 +42,7 @@ class Estimate(BaseModel):
 
 def estimate(run: Run, source: Source, cache: ResultCache) -> Estimate:
     pairs, started = keyed_pairs(source.frame, run), time.time()
-    known = cache.look_up(pairs, run.models)
+    known = cache.look_up(pairs)
     work = survey(pairs, known, run.settings, [])
     # A run makes the pass just made, and then writes and counts its table, which takes about as long again.
     seconds, tokens = time.time() - run.started + time.time() - started, 0.0

@@ -14,6 +14,9 @@ from pyspark.sql.types import StructType
 
 from spanmill.configs import JobSettings, SpanmillError, load_settings
 from spanmill.jobs.cache.result_cache import ResultCache
+from spanmill.jobs.cache.segment_cache import CacheHome, SegmentCache
+from spanmill.jobs.inputs.documents.rows import text_contents
+from spanmill.jobs.inputs.formats import DOCUMENTS
 from spanmill.jobs.inputs.source import Input, check_unchanged
 from spanmill.jobs.outputs.catalog import CatalogTable, in_partitions_of
 from spanmill.jobs.outputs.folder import Output
@@ -54,33 +57,42 @@ def answer_files(input: Location, output: Location, **settings: Any) -> dict[str
             source, folder = Input(session, input, run.settings), Output(session.store(output))
             run.run_id = folder.run_id
             folder.refuse_overlap(source.places)
-            cache = _open_cache(session, run, source, folder)
+            home = _cache_home(session, run, source, folder)
+            texts = SegmentCache(home, text_contents())
             if run.settings.dry_run:
                 run.models = models.result()
-                return estimate(run, source.read(), cache).model_dump()
+                return estimate(run, source.read(None, texts), ResultCache(home, run.models)).model_dump()
             with folder.locked("answer", replacing=not run.settings.append):
                 with run.recording_failure(folder):
                     run.models = models.result()
-                    record = _answer(session, run, source, cache, folder)
+                    results = ResultCache(home, run.models)
+                    record = _answer(session, run, source, texts, results, folder)
                 run.leave_metrics(folder, run.record())
-                try:
-                    cache.tidy(reused_any=run.reused > 0)
-                except (Py4JError, PySparkException, SpanmillError) as error:  # the table is out already
-                    log.warning("old results were not deleted; the next run tries again: %s", explain(error))
+                _tidy(results, texts)
                 return record.as_dict()
 
 
-def _open_cache(session: JobSession, run: Run, source: Input, output: Output) -> ResultCache:
+def _cache_home(session: JobSession, run: Run, source: Input, output: Output) -> CacheHome:
     shared = session.store(run.settings.cache) if run.settings.cache else None
     if shared and any(overlaps(place, shared.root) for place in [*source.places, output.root]):
         raise SpanmillError(
             f"--cache {shared.root} overlaps INPUT or OUTPUT: choose a folder apart from them"
         )
     run.cache = shared.root if shared else None
-    return ResultCache(session.spark, output, run.settings, shared, output.private("results"))
+    return CacheHome(session.spark, output, run.settings, output.private(), shared)
 
 
-def _answer(session: JobSession, run: Run, input: Input, cache: ResultCache, output: Output) -> RunRecord:
+def _tidy(*caches: SegmentCache) -> None:
+    try:
+        for cache in caches:
+            cache.tidy()
+    except (Py4JError, PySparkException, SpanmillError) as error:  # the table is out already
+        log.warning("old results were not deleted; the next run tries again: %s", explain(error))
+
+
+def _answer(
+    session: JobSession, run: Run, input: Input, texts: SegmentCache, cache: ResultCache, output: Output
+) -> RunRecord:
     spark, settings, previous = session.spark, run.settings, output.record()
     check_trial(previous, settings)
     kept = _table_to_append_to(previous, settings)
@@ -90,11 +102,11 @@ def _answer(session: JobSession, run: Run, input: Input, cache: ResultCache, out
         written_before = previous is not None and previous.table == settings.table
         catalog = CatalogTable(session.shared, settings.table, settings, written_before)
 
-    source = input.read(kept_columns)
+    source = input.read(kept_columns, texts)
     staged = stage_answers(run, source, cache, output, partition_columns(source.frame, settings))
     if source.files:
         check_unchanged(source, input.list_files())
-    _refuse_all_invalid(spark, staged, settings)
+    _refuse_all_invalid(spark, staged, settings, source.format == DOCUMENTS)
     check_shrink(previous, staged, settings)
     if settings.table and settings.limit:
         run.notes.append(f"a trial leaves table {settings.table} as it is")
@@ -130,13 +142,14 @@ def _table_to_append_to(previous: RunRecord | None, settings: JobSettings) -> Ru
     return previous
 
 
-def _refuse_all_invalid(spark: SparkSession, staged: StagedTable, settings: JobSettings) -> None:
+def _refuse_all_invalid(
+    spark: SparkSession, staged: StagedTable, settings: JobSettings, documents: bool
+) -> None:
     if staged.totals[INVALID] == staged.totals.total() > 0:
         [(result,)] = staged.read(spark).select(result_column(settings)).head(1)
-        raise SpanmillError(
-            f"every row is invalid ({result.note.partition(':')[0]}), so nothing was published: "
-            "check --question-col and --context-col"
-        )
+        reason, _, advice = result.note.partition(": ")  # after a malformed line's reason comes its text
+        advice = (advice or "check INPUT") if documents else "check --question-col and --context-col"
+        raise SpanmillError(f"every row is invalid ({reason}), so nothing was published: {advice}")
 
 
 def _describe_table(

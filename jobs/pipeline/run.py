@@ -39,6 +39,8 @@ class Run:
     statuses: dict[str, int] | None = None  # of the table, once there is one
     reused: int = 0
     cache: str | None = None
+    input_format: str | None = None
+    extracted: int | None = None
     notes: list[str] = field(default_factory=list)
 
     def record(self, succeeded: bool = True) -> RunRecord:
@@ -59,6 +61,8 @@ class Run:
             finished_at=datetime.fromtimestamp(now, UTC),
             seconds=round(seconds, 3),
             input=without_credentials(self.location),
+            input_format=self.input_format,
+            extracted=self.extracted,
             rows=rows,
             inferred=inferred,
             reused=self.reused,

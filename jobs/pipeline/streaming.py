@@ -7,24 +7,27 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyspark.errors import StreamingQueryException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
 from spanmill.configs import Settings, SpanmillError, load_settings
 from spanmill.jobs.cache.result_cache import ResultCache
+from spanmill.jobs.cache.segment_cache import CacheHome
 from spanmill.jobs.inputs.files import Listing, for_each_file
-from spanmill.jobs.inputs.source import check_unchanged, data_files, read_files
+from spanmill.jobs.inputs.formats import DOCUMENTS, data_files
+from spanmill.jobs.inputs.source import FileReader, check_unchanged
 from spanmill.jobs.outputs.folder import Output
 from spanmill.jobs.outputs.names import ANSWERS, STATS
 from spanmill.jobs.outputs.publishing import batch_name
+from spanmill.jobs.outputs.record import RunRecord
 from spanmill.jobs.outputs.table import table_columns, with_more_columns
 from spanmill.jobs.outputs.worker_table import stats_file
 from spanmill.jobs.pipeline.answering import stage_answers
 from spanmill.jobs.pipeline.arrivals import Arrivals
 from spanmill.jobs.pipeline.run import Run
 from spanmill.jobs.runtime.failures import one_line_errors
-from spanmill.jobs.runtime.session import job_session
-from spanmill.jobs.runtime.store import Location, Store, literal
+from spanmill.jobs.runtime.session import JobSession, job_session
+from spanmill.jobs.runtime.store import Entry, Location, Store, literal
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.model.probes import PROBES
 from spanmill.reader.schema import FAILED
@@ -57,16 +60,16 @@ def stream_files(
         with folder.locked("stream", replacing=False):
             run = Run(folder.run_id, os.fspath(input), first)
             with run.recording_failure(folder):
-                _Stream(session.spark, store, folder, settings, run).follow(session.shared, drain)
+                _Stream(session, store, folder, settings, run).follow(drain)
             record = folder.record()
             return record.as_dict() if record else None
 
 
 class _Stream:
     def __init__(
-        self, spark: SparkSession, store: Store, output: Output, given: dict[str, Any], run: Run
+        self, session: JobSession, store: Store, output: Output, given: dict[str, Any], run: Run
     ) -> None:
-        self._spark, self._store, self._output = spark, store, output
+        self._session, self._spark, self._store, self._output = session, session.spark, store, output
         self._given, self._settings, self._location = given, run.settings, run.location
         self._error: Exception | None = None
         self._check_settings(run.settings)
@@ -74,9 +77,11 @@ class _Stream:
         self._drop_unrecorded_files()
         self._arrivals = Arrivals(store, output)
 
-    def follow(self, shared: SparkSession, drain: bool) -> None:
-        """The query runs in the `shared` session, where a caller can see it and stop it."""
-        listing = shared.readStream.load(literal(self._store.root), "binaryFile", _LISTING, **_OPTIONS)
+    def follow(self, drain: bool) -> None:
+        """The query runs in the shared session, where a caller can see it and stop it."""
+        listing = self._session.shared.readStream.load(
+            literal(self._store.root), "binaryFile", _LISTING, **_OPTIONS
+        )
         writer = listing.select("path").writeStream.foreachBatch(self._guarded)
         writer = writer.trigger(availableNow=True) if drain else writer.trigger(processingTime="1 second")
         query = writer.option("checkpointLocation", self._output.private("checkpoint")).start()
@@ -105,7 +110,7 @@ class _Stream:
             return
         self._reload()
         arrived = self._arrivals.take(paths)
-        _, files = data_files(self._store, arrived, self._settings)
+        files, settings = self._data_among(arrived, before)
         for file in set(arrived) - set(files):
             log.warning("skipped, as it is not data: %s", file.path)
         self._arrivals.save(batch, has_rows=bool(files))
@@ -113,9 +118,10 @@ class _Stream:
             return
         run = Run(f"{output.run_id}-{batch_name(batch)}", self._location, self._settings, models=self._models)
         columns = table_columns(self._spark, output.path(ANSWERS), before) if before else None
-        source = read_files(self._spark, Listing(self._store, files), self._settings, columns)
-        cache = ResultCache(self._spark, output, self._settings, None, f"{output.staging}/results")
-        staged = stage_answers(run, source, cache, output, budget_rows=_BUDGET_ROWS)
+        with self._session.scope() as session:
+            source = FileReader(session, Listing(self._store, files), settings, columns).read()
+            cache = ResultCache(CacheHome(self._spark, output, settings, output.staging), self._models)
+            staged = stage_answers(run, source, cache, output, budget_rows=_BUDGET_ROWS)
         check_unchanged(source, for_each_file(lambda file: self._store.entry(file.path), files))
 
         # Spark replays a batch with the same files until it is noted as done, and run.json marks it here.
@@ -126,6 +132,19 @@ class _Stream:
         output.publish(whole, stats_file(run.workers))
         run.leave_metrics(output, record)
         log.info(record.summary().replace("\n", "; "))
+
+    def _data_among(self, arrived: list[Entry], before: RunRecord | None) -> tuple[list[Entry], Settings]:
+        """The files to read, and with what. A stream holds documents or rows of tables, as it began."""
+        settings = self._settings
+        if before and before.input_format == DOCUMENTS:
+            settings = settings.model_copy(update={"format": DOCUMENTS})
+        listing = Listing(self._store, arrived)
+        kind, files = data_files(listing, settings)
+        if settings.format != "auto":
+            return files, settings
+        if before or not settings.questions:
+            return ([] if kind == DOCUMENTS else files), settings
+        return (arrived if files else []), settings  # the first files settle it, as a folder's do for a run
 
     def _check_settings(self, settings: Settings) -> None:
         for key in (key for key in _NOT_FOR_STREAMS if getattr(settings, key)):

@@ -34,7 +34,8 @@ def _cause(text: str) -> str:
     if "No space left on device" in text or "QuotaExceeded" in text:
         return "the disk is full: free some space and run again; finished rows are reused"
     if file := _FILE.search(text):
-        return f"cannot read {unquote(file[1] or file[2])}: it is corrupt or out of reach, or it changed during the run"
+        path = unquote(file[1] or file[2])
+        return f"cannot read {path}: it is corrupt or out of reach, or it changed during the run"
     if quotable := _QUOTABLE.findall(text):
         cause = "".join(quotable[-1])[:300]
     else:

@@ -17,14 +17,13 @@ from spanmill.udfs.sessions import current_session, is_connect
 # What reading any file without loss depends on.
 _SQL = {
     "spark.sql.caseSensitive": "true",  # `id` and `ID` both survive
-    "spark.sql.csv.parser.columnPruning.enabled": "false",  # or a line is malformed in only some passes
     "spark.sql.execution.arrow.maxBytesPerBatch": str(16 << 20),
     "spark.sql.execution.arrow.maxRecordsPerBatch": "10000",
+    "spark.sql.execution.arrow.pyspark.enabled": "true",
     "spark.sql.files.ignoreCorruptFiles": "false",
     "spark.sql.files.ignoreMissingFiles": "false",
     "spark.sql.inMemoryColumnarStorage.batchSize": "256",
     "spark.sql.legacy.allowHashOnMapType": "true",
-    "spark.sql.legacy.javaCharsets": "true",
     "spark.sql.legacy.parquet.nanosAsLong": "true",
     "spark.sql.parquet.columnarReaderBatchSize": "256",  # a row can be a whole book
     "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
@@ -42,6 +41,12 @@ class JobSession:
 
     def store(self, location: Location) -> Store:
         return self._resources.enter_context(closing(Store(self.spark, location)))
+
+    @contextmanager
+    def scope(self) -> Iterator["JobSession"]:
+        """A session that gives back what it holds sooner than the job ends."""
+        with ExitStack() as resources:
+            yield JobSession(self.spark, self.shared, resources)
 
     def read_once(self, frame: DataFrame) -> DataFrame:
         """Keep the rows on the executors' disks until the job ends, where each reading would be costly."""

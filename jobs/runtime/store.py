@@ -1,13 +1,12 @@
 """Files on any file system that Spark can reach, through Hadoop's API."""
 
-import io
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
@@ -15,7 +14,6 @@ from pyspark.sql import SparkSession
 from spanmill.configs import SpanmillError
 
 _OBJECT_STORES = ("s3", "s3a", "s3n", "gs", "wasb", "wasbs", "oss", "cos", "cosn")
-_BLOCK = 4 << 20  # bytes
 
 Location = str | os.PathLike[str]
 
@@ -30,6 +28,10 @@ class Entry:
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+    @property
+    def extension(self) -> str:
+        return self.name.rpartition(".")[2].lower() if "." in self.name else ""
 
     @property
     def hidden(self) -> bool:
@@ -124,13 +126,6 @@ class Store:
             stream.seek(start)
             return bytes(stream.readNBytes(size))
 
-    def open(self, path: str) -> BinaryIO:
-        """The content as Spark's text readers see it: decompressed, if the extension says so."""
-        stream = self._system.open(self._path(path))
-        codecs = self._hadoop.io.compress.CompressionCodecFactory(self._conf)
-        codec = codecs.getCodec(self._path(path))
-        return io.BufferedReader(_JavaStream(codec.createInputStream(stream) if codec else stream))
-
     def overwrite(self, path: str, content: bytes) -> None:
         with closing(self._system.create(self._path(path), True)) as stream:
             stream.write(content)
@@ -167,23 +162,3 @@ def _entry(status: Any) -> Entry:
     return Entry(
         status.getPath().toString(), status.isDirectory(), status.getLen(), status.getModificationTime()
     )
-
-
-class _JavaStream(io.RawIOBase):
-    def __init__(self, stream: Any) -> None:
-        self._stream, self._block = stream, io.BytesIO()
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        # Text readers ask for 8 KB at a time, and a reply of that size waits 40 ms on py4j's socket.
-        if count := self._block.readinto(buffer):
-            return count
-        self._block = io.BytesIO(self._stream.readNBytes(_BLOCK))
-        return self._block.readinto(buffer)
-
-    def close(self) -> None:
-        if not self.closed:
-            self._stream.close()
-        super().close()

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from spanmill.reader.causes import describe
+from spanmill.reader.text.cleaning import Cleaner
 from spanmill.reader.text.words import answer_bounds
 
 # The tokenizer holds over 100 bytes a character, so long texts reach it in pieces.
@@ -33,6 +34,10 @@ class Tokeniser:
         self._tokenizer = Tokenizer.from_buffer(definition)
         self._tokenizer.encode_special_tokens = True  # a literal [SEP] is text
         self._threads, self._verbose = threads, verbose
+        self.clean = Cleaner(self._word_ids)
+
+    def _word_ids(self, word: str) -> list[int]:
+        return list(self._tokenizer.encode(f" {word}", add_special_tokens=False).ids)
 
     def __call__(self, texts: Sequence[str], with_bounds: bool) -> Tokenised:
         ids, bounds = [np.empty(0, np.int32)], [np.empty((2, 0), np.int32)]

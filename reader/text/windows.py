@@ -11,11 +11,13 @@ from spanmill.configs import RequestSettings
 from spanmill.reader.batch import NO_ANSWER_TOKEN, Batch, Windows, packed_runs, padded_runs
 from spanmill.reader.pair_reader import Pairs
 from spanmill.reader.text.bm25 import best_windows, term_positions
+from spanmill.reader.text.offsets import EditedText, Places
 from spanmill.reader.text.template import Template
-from spanmill.reader.text.tokens import Tokeniser
+from spanmill.reader.text.tokens import Tokenised, Tokeniser
 
 Indices = NDArray[np.int64]
 
+_LONGEST_WORD = 256  # characters
 PART_WINDOWS = 64  # bounds the memory that one very long row needs
 # A chunk is tokenised at once. These bound its memory, and give a GPU's host something to overlap.
 _CHUNK_ROWS = 2048
@@ -53,6 +55,19 @@ def _distinct(texts: Sequence[str]) -> tuple[list[str], Indices]:
     return list(seen), index
 
 
+def _answer_bounds(contexts: Tokenised, texts: Sequence[EditedText]) -> Places:
+    """[start or end, token]: in the text as given. Tokens of an endless "word" get -1, and never answer."""
+    bounds, firsts = contexts.bounds.copy(), _starts(contexts.counts).tolist()
+    sizes = contexts.bounds[1] - contexts.bounds[0]
+    for text, first, count in zip(texts, firsts, contexts.counts.tolist(), strict=True):
+        if text.maps:
+            own = bounds[:, first : first + count]
+            starts, ends = text.original(*own)
+            own[:] = starts, np.where(sizes[first : first + count] > 0, ends, starts)
+    bounds[:, sizes > _LONGEST_WORD] = -1
+    return bounds
+
+
 class WindowPlan:
     """Every token of these pairs in one pool, and each window as five ranges of that pool."""
 
@@ -62,11 +77,13 @@ class WindowPlan:
         self.pairs, self.request, self._template = pairs, request, template
         question_texts, question_of = _distinct([question for question, _ in pairs])
         context_texts, context_of = _distinct([context for _, context in pairs])
-        questions, contexts = tokeniser(question_texts, False), tokeniser(context_texts, True)
+        clean = EditedText if request.verbatim else tokeniser.clean
+        asked, read = [clean(text).text for text in question_texts], [clean(text) for text in context_texts]
+        questions, contexts = tokeniser(asked, False), tokeniser([each.text for each in read], True)
 
         controls = np.array([token for run in template.controls for token in run], np.int32)
         self._ids = np.concatenate((contexts.ids, questions.ids, controls))
-        self._bounds = contexts.bounds
+        self._bounds = _answer_bounds(contexts, read)
         self._token_types = np.concatenate(
             (
                 np.full(len(contexts.ids), template.context_type, np.int8),
@@ -101,7 +118,20 @@ class WindowPlan:
         self._rows = np.repeat(np.arange(len(pairs)), self.windows_read)
         order = _ranges(np.zeros(len(pairs), np.int64), self.windows_read)
         origins = _starts(contexts.counts)[context_of]
-        skipped = self._choose_windows(order, origins, room, stride) * stride[self._rows]
+        numbers = order.copy()  # of each window within its text: all of them, unless `max_windows` bites
+        index = lru_cache(1)(term_positions)  # a context's rows are neighbours
+        firsts = _starts(self.windows_read)
+        for row in np.flatnonzero(self.windows_read < self.windows_in_text).tolist():
+            starts = np.arange(self.windows_in_text[row]) * stride[row]
+            ends = np.minimum(starts + room[row], self.context_tokens[row]) - 1
+            ranges = np.stack(
+                (contexts.bounds[0, origins[row] + starts], contexts.bounds[1, origins[row] + ends])
+            )
+            count, terms = self.windows_read[row], index(read[context_of[row]].text)
+            numbers[firsts[row] : firsts[row] + count] = best_windows(
+                asked[question_of[row]], terms, ranges, count
+            )
+        skipped = numbers * stride[self._rows]
         self._context_starts = origins[self._rows] + skipped
         self._context_lengths = np.minimum(room[self._rows], self.context_tokens[self._rows] - skipped)
         self._shared = np.zeros(len(order), np.int64)  # leading tokens that the window before holds too
@@ -115,19 +145,6 @@ class WindowPlan:
         self.part_rows = self._rows[self._first_windows]
         self.part_tokens = np.add.reduceat(lengths, self._first_windows)
         self._part_longest = np.maximum.reduceat(lengths, self._first_windows)
-
-    def _choose_windows(self, order: Indices, origins: Indices, room: Indices, stride: Indices) -> Indices:
-        """Each window's number within its text: all of them in order, unless `max_windows` bites."""
-        numbers, firsts = order.copy(), _starts(self.windows_read)
-        index = lru_cache(1)(term_positions)  # a context's rows are neighbours
-        for row in np.flatnonzero(self.windows_read < self.windows_in_text).tolist():
-            question, context = self.pairs[row]
-            starts = np.arange(self.windows_in_text[row]) * stride[row]
-            ends = np.minimum(starts + room[row], self.context_tokens[row]) - 1
-            ranges = np.stack((self._bounds[0, origins[row] + starts], self._bounds[1, origins[row] + ends]))
-            count = self.windows_read[row]
-            numbers[firsts[row] : firsts[row] + count] = best_windows(question, index(context), ranges, count)
-        return numbers
 
     def parts_of(self, rows: Indices) -> Indices:
         return np.flatnonzero(np.isin(self.part_rows, rows))

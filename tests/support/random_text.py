@@ -36,6 +36,7 @@ def random_plan(folder, seed, **fixed):
     rng = random.Random(seed)
     settings = RequestSettings(
         window=rng.randint(28, 48),
+        verbatim=True,
         overlap=rng.randint(0, 16),
         max_question_tokens=rng.randint(1, 7),
         max_answer_tokens=rng.randint(1, 12),

@@ -16,7 +16,7 @@ from spanmill.reader.batch import ANSWER_EDGE, NO_ANSWER_TOKEN
 
 def assert_like_transformers(reader, folder):
     questions, contexts = pairs(4)
-    contexts[0] = "Café  🎧 " + contexts[0]
+    contexts[0] = "Café 🎧 " + contexts[0]
     batch = packed(reader, questions, contexts)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     module = transformers.AutoModelForQuestionAnswering.from_pretrained(folder).eval()

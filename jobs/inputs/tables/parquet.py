@@ -14,8 +14,8 @@ from pyspark.sql.types import StructField, StructType
 
 from spanmill.configs import SpanmillError
 from spanmill.jobs.inputs.files import MANY_FILES, Listing, for_each_file
-from spanmill.jobs.inputs.parquet_types import HALF, Reading, apply, reading
 from spanmill.jobs.inputs.shards import Shard, path_column
+from spanmill.jobs.inputs.tables.parquet_types import HALF, Reading, apply, change_notes, reading
 from spanmill.jobs.runtime.store import Entry, Store
 from spanmill.udfs.columns import column
 
@@ -53,11 +53,7 @@ def read_parquet(
         frame = listing.load(reader.format("parquet"), group)
         columns = (apply(how, column(name)).alias(name) for name, how in readings.items())
         shards.append(Shard(frame.select(*columns, path_column()), paths))
-        notes += [
-            f"column {name!r} has a type that Spark lacks: kept {change}"
-            for name, how in readings.items()
-            for change in how.changes
-        ]
+        notes += change_notes(readings)
     return shards
 
 

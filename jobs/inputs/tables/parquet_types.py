@@ -22,21 +22,38 @@ class Reading(NamedTuple):
     changes: tuple[str, ...] = ()  # to tell the user
 
 
-def reading(kind: pa.DataType) -> Reading:
+def reading(kind: pa.DataType, from_parquet: bool = True) -> Reading:
+    """Otherwise it is from Arrow, whose values pyarrow casts to the stored type."""
     if isinstance(kind, pa.BaseExtensionType):
         if kind.extension_name == "arrow.uuid":
             return Reading(spark.BinaryType(), _uuid, ("UUID as text",))
-        return reading(kind.storage_type)
+        return reading(kind.storage_type, from_parquet)
     if pa.types.is_dictionary(kind):
-        return reading(kind.value_type)
+        return reading(kind.value_type, from_parquet)
     if pa.types.is_struct(kind):
-        return _struct(kind)
+        return _struct(kind, from_parquet)
     if pa.types.is_map(kind):
-        return _map(reading(kind.key_type), reading(kind.item_type))
+        return _map(reading(kind.key_type, from_parquet), reading(kind.item_type, from_parquet))
     if pa.types.is_nested(kind):
-        stored, convert, changes = reading(kind.value_type)
+        stored, convert, changes = reading(kind.value_type, from_parquet)
         return Reading(spark.ArrayType(stored), convert and (lambda c: sql.transform(c, convert)), changes)
+    if not from_parquet and pa.types.is_float16(kind):
+        return Reading(spark.FloatType(), None, (HALF,))
+    if not from_parquet and pa.types.is_timestamp(kind) and kind.unit == "s":
+        return _leaf(pa.timestamp("us", kind.tz))
+    if not from_parquet and kind == pa.time32("s"):
+        return Reading(
+            spark.IntegerType(), lambda c: _clock(c * 1000, _DIGITS["ms"]), ("time of day as text",)
+        )
     return _leaf(kind)
+
+
+def change_notes(readings: dict[str, Reading]) -> list[str]:
+    return [
+        f"column {name!r} has a type that Spark lacks: kept {change}"
+        for name, how in readings.items()
+        for change in how.changes
+    ]
 
 
 def _leaf(kind: pa.DataType) -> Reading:
@@ -69,8 +86,8 @@ def _leaf(kind: pa.DataType) -> Reading:
     return Reading(from_arrow_type(kind))
 
 
-def _struct(kind: pa.StructType) -> Reading:
-    fields = {field.name: reading(field.type) for field in kind}
+def _struct(kind: pa.StructType, from_parquet: bool) -> Reading:
+    fields = {field.name: reading(field.type, from_parquet) for field in kind}
     stored = spark.StructType([spark.StructField(name, field.stored) for name, field in fields.items()])
 
     def convert(value: Column) -> Column:

@@ -1,0 +1,1 @@
+"""Files that hold one text each: PDF, Word, HTML, Markdown, plain text and email."""

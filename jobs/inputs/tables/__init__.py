@@ -1,0 +1,1 @@
+"""Files that hold rows: Parquet, CSV, JSON, Arrow and Excel."""

@@ -1,0 +1,162 @@
+"""Each kind of document's text, and each kind of bad file's reason."""
+
+import io
+import os
+import signal
+import threading
+import zipfile
+
+import pytest
+from documents import PLANS, email, pdf, word
+
+from spanmill.jobs.inputs.documents.extract import Request, extract
+from spanmill.jobs.inputs.documents.isolation import IsolatedExtractor
+
+TEAM = "Plan: Team, Monthly price: $95, Seats: 10."
+
+
+def extracted(extension, content, encoding=None, max_chars=100_000):
+    return extract(
+        Request(content.encode() if isinstance(content, str) else content, extension, encoding, max_chars)
+    )
+
+
+def html_table(rows, first="td"):
+    tags = [first, *["td"] * len(rows)]
+    cells = ("".join(f"<{tag}>{cell}" for cell in row) for tag, row in zip(tags, rows, strict=False))
+    return "<table><tr>" + "<tr>".join(cells) + "</table>"
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding"),
+    [("utf-8", None), ("utf-8-sig", None), ("utf-16", None), ("cp1252", "cp1252"), ("utf-8-sig", "cp1252")],
+)
+def test_plain_text_is_the_same_however_it_was_saved(content, encoding):
+    assert extracted("txt", "Inès\r\npays €5.".encode(content), encoding).text == "Inès\npays €5."
+
+
+def test_a_page_is_read_as_a_browser_lays_it_out():
+    page = (
+        "<meta charset=windows-1252><title>Terms</title><style>p {}</style><script>x()</script>"
+        "<h1>Caf\xe9</h1><p>One\n  t<b>wo</b><br>three &amp; four<ul><li>a<li>b</ul>"
+        + "<font>" * 3000
+        + "end"
+    )
+    assert (
+        extracted("html", page.encode("cp1252")).text
+        == "Terms\n\nCafé\n\nOne two\nthree & four\n\na\n\nb\n\nend"
+    )
+    assert extracted("html", "<p>Café</p>").text == "Café"
+
+
+@pytest.mark.parametrize(
+    ("extension", "content"),
+    [
+        ("html", html_table(PLANS, "th")),
+        ("html", "<table><tr><td>" + html_table(PLANS) + "</table>"),
+        (
+            "md",
+            "# Prices\n\n| Plan | Monthly price | Seats |\n"
+            "|--|--|--|\n| Solo | $19 | 1 |\n| **Team** | $95 | 10 |\n",
+        ),
+        ("docx", word("Prices", PLANS)),
+        ("pdf", pdf(["Prices are below.", *PLANS, "That is all."])),
+        ("eml", email(html_table(PLANS), "html")),
+    ],
+    ids=range(6),
+)
+def test_a_table_row_is_read_with_its_headings(extension, content):
+    assert TEAM in extracted(extension, content).text.splitlines()
+
+
+def test_labels_and_values_are_not_taken_for_headings():
+    rows = [["Tenant", "Ada Quill"], ["Landlord", "Bo Marsh"], ["Rent", "$900"]]
+    assert extracted("docx", word(rows)).text == "Tenant: Ada Quill.\nLandlord: Bo Marsh.\nRent: $900."
+    assert (
+        extracted("pdf", pdf([["1.", "Rent is due."], ["2.", "No pets."]])).text
+        == "1. Rent is due.\n2. No pets."
+    )
+    assert "Plan: Team, Monthly price: $95." in extracted("docx", word([row[:2] for row in PLANS])).text
+
+
+def test_merged_cells_keep_their_columns():
+    table = "<table><tr><th colspan=3>Fees<tr><th>Area<th>Plan<th>Fee"
+    table += "<tr><td rowspan=2>North<td>A<td>1<tr><td>B<td>2</table>"
+    assert (
+        extracted("html", table).text == "Fees\nArea: North, Plan: A, Fee: 1.\nArea: North, Plan: B, Fee: 2."
+    )
+
+
+def test_running_headers_and_footers_do_not_split_a_sentence():
+    found = extracted(
+        "pdf", pdf(["The rent is paid to"], ["Ada Quill each month."], ["Total: 7"], header="Lease 42")
+    )
+    assert found.text == "Lease 42\nThe rent is paid to\nAda Quill each month.\nTotal: 7\nPage 3 of 3"
+    assert [found.text[start:][:3] for start in found.page_starts] == ["Lea", "Ada", "Tot"]
+
+
+def test_an_email_has_its_headers_body_and_attachments():
+    found = extracted("eml", email("See the lease.", lease_docx=word("Rent is €5."), photo_zip=b"PK"))
+    assert (
+        found.text == "From: Zoë <zoe@example.com>\nSubject: Terms\n\n"
+        "See the lease.\n\nAttachment lease.docx:\nRent is €5."
+    )
+    assert found.note == "attachments were not read whole: 1"
+
+
+def test_scanned_pages_among_others_are_noted():
+    assert extracted("pdf", pdf(["Rent is due."], None)).note == "scanned pages were not read: 1 of 2"
+
+
+def bomb():
+    content = io.BytesIO()
+    with (
+        zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("word/document.xml", "w") as member,
+    ):
+        for _ in range(501):
+            member.write(bytes(1 << 20))
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("extension", "make", "reason"),
+    [
+        ("txt", lambda: b" \n", "has no text"),
+        ("txt", lambda: "Inès".encode("cp1252"), "not utf-8 text: pass its encoding"),
+        ("txt", lambda: b"x" * 100_001, "longer than max_context_chars"),
+        ("pdf", lambda: pdf(["a secret"], encrypt="password"), "encrypted"),
+        ("pdf", lambda: pdf(None, None, header="Scanned"), "a scan with no text"),
+        ("pdf", lambda: pdf(["a secret"])[:300], "corrupt"),
+        ("docx", lambda: b"\xd0\xcf\x11\xe0 secret", "encrypted"),
+        ("docx", lambda: b"a secret", "corrupt"),
+        ("docx", bomb, "expands to over 500 MB"),
+        ("eml", lambda: b"a secret", "not an email"),
+    ],
+    ids=range(10),
+)
+def test_a_bad_file_gets_a_reason_that_quotes_none_of_it(extension, make, reason):
+    found = extracted(extension, make())
+    assert (found.text, reason in found.problem, "secret" in found.problem) == (None, True, False)
+
+
+def test_a_parser_that_hangs_or_crashes_costs_only_its_file():
+    extractor, good = IsolatedExtractor(seconds=1), Request(b"fine", "txt", None, 100)
+    endless = Request(b"|a|b|\n|-|-|\n" + b"|*a*|b|\n" * 1_000_000, "md", None, 10**8)
+    assert extractor(endless).problem == "the file took over 1 s to read"
+    assert extractor(good).text == "fine"
+    threading.Timer(0.3, os.kill, (extractor._child.pid, signal.SIGSEGV)).start()
+    crashed = extractor(endless)
+    assert (crashed.problem, crashed.may_pass) == ("the file crashed its parser", True)
+    assert extractor(good).text == "fine"
+
+
+def test_a_wrapped_cell_stays_in_its_row_and_a_table_goes_on_over_the_page():
+    first = [*PLANS[:2], ["Team", "$95", "10, and"], ["", "", "a guest"]]
+    assert extracted("pdf", pdf(first, [["Firm", "$400", "99"], "Ends."], header="Fees")).text.splitlines()[
+        2:5
+    ] == [
+        "Plan: Team, Monthly price: $95, Seats: 10, and a guest.",
+        "Plan: Firm, Monthly price: $400, Seats: 99.",
+        "Ends.",
+    ]
