@@ -28,7 +28,7 @@ if find_spec("spanmill") is None:  # a bare checkout
 
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests/support"))
 
-from backends import backend_of, watched
+from backends import backend_of, plan_of, watched
 from fake_gpu import fake_gpu
 
 from spanmill.reader import Reader
@@ -122,7 +122,7 @@ def squeezed(folder, rows, device, limit):
 def model_only(reader, rows, device):
     backend, plan = (
         backend_of(reader),
-        reader.source.loaded.plan(list(zip(*rows, strict=True)), reader.request),
+        plan_of(reader, *rows),
     )
     batches = [
         plan.pack(parts).windows.to(device)

@@ -33,7 +33,7 @@ def override_request(request: RequestSettings, overrides: dict[str, Any]) -> Req
     for key in overrides.keys() - RequestSettings.model_fields.keys():
         if key in Settings.model_fields:
             raise SpanmillError(f"{key} cannot change from call to call: give it to Reader()")
-    return _checked(RequestSettings, request.model_dump() | overrides) if overrides else request
+    return _checked(RequestSettings, request.model_dump() | overrides)
 
 
 def _dotted(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -24,7 +24,7 @@ class Group(BaseModel):
         """This group alone, out of settings that hold it and more."""
         return cls(**settings.model_dump(include=set(cls.model_fields)))
 
-    @field_validator("model", "cache", mode="before", check_fields=False)
+    @field_validator("model", "cache", "guide", mode="before", check_fields=False)
     @classmethod
     def _accept_path(cls, value: Any) -> Any:
         return os.fspath(value) if isinstance(value, os.PathLike) else value
@@ -63,6 +63,10 @@ class RequestSettings(Group):
     overlap: int = Field(128, ge=0, description="Context tokens that neighbouring windows share.")
     max_question_tokens: int = Field(64, ge=1, description="Longer questions are cut short.")
     max_answer_tokens: int = Field(30, ge=1, description="Longest answer.")
+    read: Literal["best-first", "all"] = Field(
+        "best-first", description="In a long text, stop at the first window that answers, or read them all."
+    )
+    guide: Text | None = Field(None, description="A file from `spanmill teach`, which chooses what to read.")
     max_windows: int | None = Field(None, ge=1, description="Read only the N windows that match best.")
     verbatim: bool = Field(False, description="Read text as it is: no recasing, and no cleaning of layout.")
     max_context_chars: int = Field(10_000_000, ge=1, le=500_000_000, description="Longer text is invalid.")

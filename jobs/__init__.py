@@ -8,10 +8,19 @@ if TYPE_CHECKING:
     from spanmill.jobs.analysis.evaluation import evaluate_output
     from spanmill.jobs.analysis.markup import highlight
     from spanmill.jobs.analysis.reporting import write_report
+    from spanmill.jobs.analysis.teach import teach_guide
     from spanmill.jobs.pipeline.nightly import answer_files
     from spanmill.jobs.pipeline.streaming import stream_files
 
-__all__ = ["answer_files", "compare_outputs", "evaluate_output", "highlight", "stream_files", "write_report"]
+__all__ = [
+    "answer_files",
+    "compare_outputs",
+    "evaluate_output",
+    "highlight",
+    "stream_files",
+    "teach_guide",
+    "write_report",
+]
 
 _MODULES = {
     "answer_files": "pipeline.nightly",
@@ -19,6 +28,7 @@ _MODULES = {
     "compare_outputs": "analysis.comparison",
     "evaluate_output": "analysis.evaluation",
     "highlight": "analysis.markup",
+    "teach_guide": "analysis.teach",
     "write_report": "analysis.reporting",
 }
 

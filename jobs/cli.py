@@ -16,6 +16,10 @@ from spanmill.configs.settings import Text
 
 _Command = Callable[..., None]
 _SPARK_KEYS = ("master", "spark", "verbose")
+_TEACH_KEYS = (
+    *("model", "device", "precision", "threads", "verbatim", "question_col", "context_col", "limit"),
+    *("format", "encoding", "delimiter", "escape", "no_quotes", "skip_lines", *_SPARK_KEYS),
+)
 _JOB_KEYS = [key for key in Settings.model_fields if key != "models"]
 
 
@@ -141,6 +145,23 @@ def compare(
 def report(output: str, **flags: Any) -> None:
     """Write OUTPUT/report.html: one page that fetches nothing."""
     click.echo(jobs.write_report(output, **_given(flags)))
+
+
+@command.command()
+@click.argument("labels")
+@click.argument("guide")
+@click.option(
+    "--gold-col", default="gold", help="Right answers, as the context has them; empty for none [gold]."
+)
+@click.option("--compare", is_flag=True, help="Also show the result without the guide, which is slow.")
+@_json
+@_settings(_TEACH_KEYS)
+def teach(labels: str, guide: str, gold_col: str, compare: bool, as_json: bool, **flags: Any) -> None:
+    """Learn from LABELS which passages answer each question, and write GUIDE for `answer --guide`."""
+    from spanmill.jobs.analysis.terminal import teaching_text
+
+    result = jobs.teach_guide(labels, guide, gold_col, compare, **_given(flags))
+    click.echo(json.dumps(result, indent=2) if as_json else teaching_text(result))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

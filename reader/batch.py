@@ -98,18 +98,26 @@ class Batch:
     char_starts: Tensor  # [token]: where in the context an answer that begins here begins; -1 outside it
     char_ends: Tensor  # [token]
     part_ids: Tensor  # [token]
+    piece_ids: Tensor  # [token]: rises wherever text was left out, which no span may cross
     context_ids: Tensor  # [token]: the same for a context token's copies in overlapping windows; or -1
     part_count: int
 
     @property
     def tensors(self) -> list[Tensor]:
-        return [*self.windows.tensors, self.char_starts, self.char_ends, self.part_ids, self.context_ids]
+        return [
+            *self.windows.tensors,
+            self.char_starts,
+            self.char_ends,
+            self.part_ids,
+            self.piece_ids,
+            self.context_ids,
+        ]
 
     def with_tensors(self, tensors: Sequence[Tensor]) -> "Batch":
         """This batch over copies of its `tensors`, such as those on a GPU."""
-        *for_model, char_starts, char_ends, part_ids, context_ids = tensors
+        *for_model, char_starts, char_ends, part_ids, piece_ids, context_ids = tensors
         windows = Windows.of(for_model, self.windows.lengths)
-        return Batch(windows, char_starts, char_ends, part_ids, context_ids, self.part_count)
+        return Batch(windows, char_starts, char_ends, part_ids, piece_ids, context_ids, self.part_count)
 
 
 class Logits(NamedTuple):

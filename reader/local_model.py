@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from spanmill.configs import ModelSettings, RequestSettings
+from spanmill.configs import ModelSettings
 from spanmill.reader.causes import reporting_bugs
 from spanmill.reader.model.prepared import PreparedModel
-from spanmill.reader.pair_reader import Pairs
+from spanmill.reader.request import Request
+from spanmill.reader.rows import Pairs
 from spanmill.reader.stats import Stats
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ class LocalModel:
             self._loaded = None
             release_memory()
 
-    def answer(self, pairs: Pairs, request: RequestSettings) -> pa.Table:
+    def answer(self, pairs: Pairs, request: Request) -> pa.Table:
         self.prepared.check_window(request.window)
         loaded = self.loaded
         with reporting_bugs(self.settings.verbose):

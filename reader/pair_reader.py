@@ -1,14 +1,12 @@
 """What a `Reader` needs from whatever answers for it, which need not have logits or run here."""
 
-from collections.abc import Sequence
 from typing import Protocol
 
 import pyarrow as pa
 
-from spanmill.configs import RequestSettings
+from spanmill.reader.request import Request
+from spanmill.reader.rows import Pairs
 from spanmill.reader.stats import Stats
-
-Pairs = Sequence[tuple[str, str]]  # question, context
 
 
 class PairReader(Protocol):
@@ -19,7 +17,7 @@ class PairReader(Protocol):
 
     def close(self) -> None: ...
 
-    def answer(self, pairs: Pairs, request: RequestSettings) -> pa.Table:
+    def answer(self, pairs: Pairs, request: Request) -> pa.Table:
         """A row of `SCHEMA` or `DETAILED_SCHEMA` per pair, in order.
 
         The pairs are valid and distinct, and those of one context are neighbours.

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 from safetensors.torch import save_file
@@ -23,6 +24,7 @@ from spanmill.reader.model.families import encoder_config
 from spanmill.reader.model.prepared import Manifest
 from spanmill.reader.model.probes import PROBES
 from spanmill.reader.model.self_check import Reference
+from spanmill.reader.text.pairs import TokenisedPairs
 from spanmill.reader.text.template import Template
 from spanmill.reader.text.tokens import Tokeniser
 from spanmill.reader.text.windows import WindowPlan
@@ -164,8 +166,10 @@ def _template(tokenizer: Any) -> Template:
 
 def _probe_windows(manifest: Manifest, tokeniser: Tokeniser) -> Windows:
     window = min(_PROBE_WINDOW, manifest.max_window or _PROBE_WINDOW)
-    request = RequestSettings(window=window, overlap=0, max_question_tokens=window // 4, max_windows=1)
-    plan = WindowPlan(PROBES, tokeniser, manifest.template, request)
+    request = RequestSettings(window=window, overlap=0, max_question_tokens=window // 4, verbatim=True)
+    tokens = TokenisedPairs(PROBES, tokeniser, manifest.template, request)
+    ends = np.minimum(tokens.room, tokens.context_tokens).tolist()
+    plan = WindowPlan.chosen(tokens, request, [(pair, [[(0, end)]]) for pair, end in enumerate(ends)])
     return plan.pack(plan.parts_of(plan.readable)).windows
 
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 import pyarrow as pa
 
 from spanmill.configs import ModelSettings, RequestSettings, SpanmillError, load_settings
-from spanmill.configs.loading import override_request
 from spanmill.reader.local_model import LocalModel
 from spanmill.reader.model_cache import open_model
 from spanmill.reader.pair_reader import PairReader
+from spanmill.reader.request import Request
 from spanmill.reader.rows import sort_rows
 from spanmill.reader.schema import SCHEMA, invalid_table, with_details
 from spanmill.reader.stats import Stats
@@ -40,16 +40,16 @@ class Reader:
         prepared = open_model(resolved.model)
         prepared.check_window(resolved.window)
         source = LocalModel(prepared, ModelSettings.of(resolved), backend=backend)
-        self._start(source, RequestSettings.of(resolved))
+        self._start(source, Request.load(resolved))
 
     @classmethod
     def over(cls, source: PairReader, request: RequestSettings | None = None) -> Self:
         """A reader whose valid, distinct pairs are answered by `source`."""
         reader = cls.__new__(cls)
-        reader._start(source, request or RequestSettings())
+        reader._start(source, Request.load(request or RequestSettings()))
         return reader
 
-    def _start(self, source: PairReader, request: RequestSettings) -> None:
+    def _start(self, source: PairReader, request: Request) -> None:
         self.source, self.request = source, request
         self._lock = threading.Lock()
 
@@ -73,11 +73,12 @@ class Reader:
 
         Keywords are request settings, such as `top_k` or `no_answer_margin`, for this call alone.
         """
-        table = self.answer_in_detail(questions, contexts, override_request(self.request, request))
-        return table.select(SCHEMA.names)
+        return self.answer_in_detail(questions, contexts, self.request.overridden(request)).select(
+            SCHEMA.names
+        )
 
     def answer_in_detail(
-        self, questions: Iterable[Any], contexts: Iterable[Any], request: RequestSettings
+        self, questions: Iterable[Any], contexts: Iterable[Any], request: Request
     ) -> pa.Table:
         rows = sort_rows(questions, contexts, request.max_context_chars)
         with self._lock:

@@ -1,6 +1,6 @@
 """Sort a caller's rows into invalid ones and distinct pairs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from spanmill.configs import SpanmillError
+
+Pairs = Sequence[tuple[str, str]]  # question, context
 
 
 @dataclass(frozen=True)

@@ -31,15 +31,26 @@ STORED_READING = pa.struct(
         ("gap", pa.float64()),  # how far no-answer is ahead of the best span, in logits
         ("no_answer_score", pa.float64()),
         ("candidates", pa.list_(CANDIDATE)),
-        # Between these two margins the reading is a close call.
+        ("note", pa.string()),
+        # Between these two margins the reading is a close call, or leads on to more of the text.
         ("no_answer_up_to", pa.float64()),
         ("answer_from", pa.float64()),
+        ("highest_margin", pa.float64()),  # above it, text that is read before this would answer
+        ("stands_if_forced", pa.bool_()),  # by always_answer
     ]
 )
-_READINGS = [("first_reading", STORED_READING), ("final_reading", STORED_READING)]  # the latter if read again
-DETAILED_SCHEMA = pa.schema([*SCHEMA, *_READINGS])
+_READINGS = pa.field(
+    "readings", pa.list_(STORED_READING)
+)  # at any margin, the first that stands is the result
+DETAILED_SCHEMA = SCHEMA.append(_READINGS)
 # What a job keeps of each row, from which the rest follows.
-STORED_SCHEMA = pa.schema([*map(SCHEMA.field, ("status", "note", "latency_ms")), *_READINGS])
+STORED_SCHEMA = pa.schema([*map(SCHEMA.field, ("status", "note", "latency_ms")), _READINGS])
+
+Row = dict[str, Any]  # of DETAILED_SCHEMA
+
+
+def joined_notes(*notes: str | None) -> str | None:
+    return "; ".join(filter(None, notes)) or None
 
 
 def invalid_table(notes: Sequence[str], model: str) -> pa.Table:
@@ -52,10 +63,12 @@ def with_details(table: pa.Table) -> pa.Table:
     if table.schema == DETAILED_SCHEMA:
         return table
 
-    def reading(row: dict[str, Any]) -> dict[str, Any] | None:
+    def readings(row: Row) -> list[Row]:
         gap = -math.inf if row["status"] == ANSWERED else math.inf
-        fields = {"gap": gap, "no_answer_up_to": gap, "answer_from": gap, "no_answer_score": row["score"]}
-        return fields | {"candidates": row["candidates"]} if row["status"] in VALID else None
+        margins = {"gap": gap, "no_answer_up_to": gap, "answer_from": gap, "highest_margin": math.inf}
+        reading = row | margins | {"no_answer_score": row["score"], "stands_if_forced": True}
+        return [reading] if row["status"] in VALID else []
 
-    rows = [row | {"first_reading": reading(row)} for row in table.to_pylist()]
-    return pa.Table.from_pylist(rows, DETAILED_SCHEMA)
+    return pa.Table.from_pylist(
+        [row | {"readings": readings(row)} for row in table.to_pylist()], DETAILED_SCHEMA
+    )

@@ -16,6 +16,7 @@ STAGES = ("load", "warmup", "tokenise", "forward", "decode")
 
 _BIN_WIDTH = math.log(1.005)  # percentiles are good to a quarter of a per cent
 _COARSE = 10
+_SHORTEST_MS = 0.001  # a row that its guide rules out is never read
 
 log = logging.getLogger("spanmill")
 
@@ -56,6 +57,7 @@ class Stats:
         return taken
 
     def count_latencies(self, milliseconds: NDArray[np.float64]) -> None:
+        milliseconds = np.maximum(milliseconds, _SHORTEST_MS)
         self.latencies.update(np.rint(np.log(milliseconds) / _BIN_WIDTH).astype(int).tolist())
 
     def percentiles(self) -> dict[str, float | None]:

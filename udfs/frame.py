@@ -5,6 +5,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from spanmill.configs import load_settings
+from spanmill.reader.request import Request
 from spanmill.udfs.layout import RESULT, mark_rows, to_output, to_pairs, udf_arguments
 from spanmill.udfs.sessions import is_connect
 from spanmill.udfs.udf import build_udf, open_models
@@ -22,7 +23,7 @@ def answer_questions(
     """
     resolved = load_settings(model=model, **settings)
     rows = mark_rows(df, resolved)
-    udf = build_udf(df.sparkSession, open_models(resolved), resolved)
+    udf = build_udf(df.sparkSession, open_models(resolved), resolved, Request.load(resolved))
     if partitions != 0:
         rows = rows.repartition(partitions or _partitions(df))
     return to_output(

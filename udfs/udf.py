@@ -13,9 +13,10 @@ from pyspark.sql.functions import col
 from pyspark.sql.pandas.functions import pandas_udf
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from spanmill.configs import ModelSettings, RequestSettings, Settings, SpanmillError, load_settings
+from spanmill.configs import ModelSettings, Settings, SpanmillError, load_settings
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.model_cache import open_model
+from spanmill.reader.request import Request
 from spanmill.reader.schema import SCHEMA, STORED_SCHEMA
 from spanmill.udfs.sessions import current_session
 from spanmill.udfs.shipping import ship
@@ -36,7 +37,7 @@ def answer_udf(model: Any = None, **settings: Any) -> "UserDefinedFunctionLike":
         raise SpanmillError(
             "answer_udf takes one model and a question column: for more, use answer_questions"
         )
-    udf = build_udf(current_session(), open_models(resolved), resolved)
+    udf = build_udf(current_session(), open_models(resolved), resolved, Request.load(resolved))
 
     @wraps(udf)  # which carries over what registering it for SQL reads
     def on_bytes(question: Column | str, context: Column | str) -> Column:
@@ -59,6 +60,7 @@ def build_udf(
     spark: SparkSession | None,
     models: Sequence[PreparedModel],
     settings: Settings,
+    request: Request,
     workers: "Accumulator[WorkerStats] | None" = None,
 ) -> "UserDefinedFunctionLike":
     """With several models, a third column picks one for each row.
@@ -70,7 +72,7 @@ def build_udf(
         for model in models:
             ship(spark, model)
     schema = SCHEMA if workers is None else STORED_SCHEMA
-    model_settings, request = ModelSettings.of(settings), RequestSettings.of(settings)
+    model_settings = ModelSettings.of(settings)
 
     def answer(batches: Iterator[tuple[pd.Series, ...]]) -> Iterator[pd.DataFrame]:
         readers = readers_for_task(models, model_settings, spare=1 if workers is None else 0)

@@ -1,1 +1,1 @@
-"""Commands that read a finished OUTPUT: evaluate, compare and report."""
+"""Judging answers and learning from them: evaluate, compare, report and teach."""

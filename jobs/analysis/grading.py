@@ -19,9 +19,11 @@ def gold_answers(source: Published, name: str) -> Column:
         raise SpanmillError(
             "gold answers need a row per question: run without --wide; every row will be reused"
         )
-    return sql.coalesce(
-        _texts(*find(source.table.schema, name, "--gold-col")), sql.array().cast("array<string>")
-    )
+    return gold_texts(source.table.schema, name)
+
+
+def gold_texts(schema: StructType, name: str) -> Column:
+    return sql.coalesce(_texts(*find(schema, name, "--gold-col")), sql.array().cast("array<string>"))
 
 
 def _texts(gold: Column, kind: DataType) -> Column:

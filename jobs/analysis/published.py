@@ -61,13 +61,15 @@ class Published:
             else read_segments(spark, SCHEMA, folders, True)
         )
 
-        reading = sql.coalesce(f"{RESULT}.final_reading", f"{RESULT}.first_reading")
+        reading = sql.try_element_at(f"{RESULT}.readings", sql.lit(-1))
         best = sql.get(reading["candidates"], 0)["text"]
         rejected = results.select(
             *KEY, sql.struct(best.alias("best"), reading["gap"].alias("gap")).alias(REJECTED)
         )
         fingerprints = sql.create_map(*map(sql.lit, chain(*self.record.models.items())))
-        keyed = pairs.select("*", document_key(fingerprints[sql.col(RESULT)["model"]]), question_key())
+        keyed = pairs.select(
+            "*", document_key(fingerprints[sql.col(RESULT)["model"]]), question_key(self.record.lessons)
+        )
         return keyed.join(rejected.dropDuplicates(KEY) if len(folders) > 1 else rejected, KEY, "left")
 
 

@@ -1,5 +1,6 @@
 """Reading the results that output format 1 stored: decisions in Parquet, keyed by their margin too."""
 
+import math
 from collections.abc import Sequence
 
 from pyspark.sql import DataFrame, SparkSession
@@ -19,6 +20,7 @@ _RESULT = (
     "struct<status string, score double, note string, latency_ms double, best string, gap double,"
     " candidates array<struct<text string, start int, end int, score double>>>"
 )
+_BYTES_PER_TOKEN = 6  # a little over usual prose; where that is wrong, the old result read more, not less
 _KEYS = {
     *("always_answer", "no_answer_margin", "top_k", "precision", "window", "overlap", "max_windows"),
     *("max_answer_tokens", "max_context_chars", "max_question_tokens"),
@@ -29,9 +31,12 @@ def rekeyed(
     pairs: DataFrame, folders: Sequence[str], models: Sequence[PreparedModel], settings: Settings
 ) -> DataFrame:
     """The old results that hold for these pairs, under today's keys."""
+    if settings.guide or settings.max_windows:  # which then chose other text
+        return pairs.sparkSession.createDataFrame([], SCHEMA)
     if not settings.verbatim:  # text was then read as it is
-        unchanged = sql.udf(_needs_no_cleaning, "boolean")
-        pairs = pairs.where(unchanged(QUESTION, CONTEXT))
+        pairs = pairs.where(sql.udf(_needs_no_cleaning, "boolean")(QUESTION, CONTEXT))
+    if settings.read != "all":  # and all of it, as a text of up to two windows still is
+        pairs = pairs.where(sql.length(CONTEXT) <= _BYTES_PER_TOKEN * (settings.window - settings.overlap))
     fingerprints = [hash_of(1, model.revision, settings.model_dump(include=_KEYS)) for model in models]
     keys = pairs.select(document_key(of_arm(fingerprints)), ASKED, sql.col(DOCUMENT).alias("todays_key"))
     found = read(pairs.sparkSession, folders, settings.margin).join(keys, KEY)
@@ -54,17 +59,15 @@ def read(spark: SparkSession, folders: Sequence[str], margin: float) -> DataFram
         old["best"].alias("text"), *(sql.lit(None).alias(name) for name in ("start", "end", "score"))
     )
     reading = sql.struct(
-        sql.coalesce(old["gap"], sql.lit(float("inf"))),
+        sql.coalesce(old["gap"], sql.lit(math.inf)),
         old["score"],
         sql.when(answered, old["candidates"]).otherwise(sql.array(unplaced)),
-        sql.when(~answered, margin).otherwise(float("-inf")),
-        sql.when(answered, margin).otherwise(float("inf")),
-    )
-    result = sql.struct(
-        old["status"],
         old["note"],
-        old["latency_ms"],
-        sql.when(old["status"].isin(*VALID), reading),
-        sql.lit(None),
+        sql.when(~answered, margin).otherwise(-math.inf),  # no_answer_up_to
+        sql.when(answered, margin).otherwise(math.inf),  # answer_from
+        sql.lit(math.inf),  # highest_margin
+        answered,  # stands_if_forced
     )
+    readings = sql.when(old["status"].isin(*VALID), sql.array(reading))
+    result = sql.struct(old["status"], old["note"], old["latency_ms"], readings)
     return rows.select(*KEY, result.cast(SCHEMA[RESULT].dataType).alias(RESULT))

@@ -20,7 +20,7 @@ RESULTS = "results"
 class ResultCache(SegmentCache):
     def __init__(self, home: CacheHome, models: Sequence[PreparedModel]) -> None:
         worth_keeping = sql.col(RESULT)["status"] != FAILED
-        super().__init__(home, Contents(RESULTS, SCHEMA, KEY, serves(home.settings.margin), worth_keeping))
+        super().__init__(home, Contents(RESULTS, SCHEMA, KEY, serves(home.settings), worth_keeping))
         self._models = models
 
     def _rows_for(self, pairs: DataFrame, segments: Sequence[Segment]) -> DataFrame:

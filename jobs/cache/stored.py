@@ -1,10 +1,13 @@
 """A stored result holds readings, not a decision, so that any margin can be applied to it later."""
 
+from collections.abc import Callable
+
 from pyspark.sql import Column
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import BinaryType, StructField, StructType
 
+from spanmill.configs import RequestSettings
 from spanmill.jobs.cache.keys import KEY
 from spanmill.reader.schema import ANSWERED, FAILED, INVALID, NO_ANSWER, STORED_SCHEMA, VALID
 from spanmill.udfs.columns import INTERNAL
@@ -15,29 +18,32 @@ SCHEMA = StructType([*KEY_FIELDS, StructField(RESULT, from_arrow_schema(STORED_S
 READING = INTERNAL + "reading"
 
 
-def reading_at(margin: float) -> Column:
-    """The reading that a fresh run with this margin would end on, or null if it would have to read again."""
+def reading_at(request: RequestSettings) -> Column:
+    """The reading that a fresh run would end on, or null if it would have to read more."""
+    margin = request.no_answer_margin
 
     def stands(reading: Column) -> Column:
-        return sql.when(reading["gap"] <= margin, reading["answer_from"] <= margin).otherwise(
-            reading["no_answer_up_to"] >= margin
-        )
+        as_answer = (reading["gap"] <= margin) & (reading["answer_from"] <= margin)
+        if request.always_answer:
+            otherwise = reading["stands_if_forced"]
+        else:
+            otherwise = (reading["gap"] > margin) & (reading["no_answer_up_to"] >= margin)
+        return (reading["highest_margin"] >= margin) & (as_answer | otherwise)
 
-    first, final = sql.col(RESULT)["first_reading"], sql.col(RESULT)["final_reading"]
-    return sql.when(stands(first), first).when(stands(final), final)
+    return sql.get(sql.filter(sql.col(RESULT)["readings"], stands), 0)
 
 
-def serves(margin: float) -> Column:
+def serves(request: RequestSettings) -> Column:
     """Whether a stored result needs no more inference. Failed rows get another try."""
     status = sql.col(RESULT)["status"]
-    return (status == INVALID) | ((status != FAILED) & reading_at(margin).isNotNull())
+    return (status == INVALID) | ((status != FAILED) & reading_at(request).isNotNull())
 
 
-def decide(margin: float, model: Column, note: Column) -> Column:
-    """The fields that users see, from the RESULT and READING columns."""
+def decide(request: RequestSettings, model: Column, annotated: Callable[[Column], Column]) -> Column:
+    """The fields that users see, from the RESULT and READING columns. `annotated` may add to the note."""
     stored, reading = sql.col(RESULT), sql.col(READING)
     valid = stored["status"].isin(*VALID)
-    answered = valid & (reading["gap"] <= margin)
+    answered = valid & (reading["gap"] <= request.margin)
     best = sql.when(answered, sql.get(reading["candidates"], 0))
     fields = {
         "status": sql.when(answered, ANSWERED).when(valid, NO_ANSWER).otherwise(stored["status"]),
@@ -46,7 +52,7 @@ def decide(margin: float, model: Column, note: Column) -> Column:
         "end": best["end"],
         "score": sql.when(answered, best["score"]).when(valid, reading["no_answer_score"]),
         "candidates": sql.when(answered, reading["candidates"]).otherwise(sql.array()),
-        "note": note,
+        "note": annotated(sql.when(valid, reading["note"]).otherwise(stored["note"])),
         "model": model,
         "latency_ms": stored["latency_ms"],
     }

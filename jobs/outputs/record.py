@@ -54,6 +54,7 @@ class RunRecord(BaseModel):
     rows_per_second: float
     inferred_per_second: float
     models: dict[str, str]  # label, fingerprint
+    lessons: dict[str, str] | None = None  # each taught question, and a digest of what was taught
     by_model: dict[str, ModelFigures] = {}
     notes: list[str]
     settings: dict[str, Any] = {}

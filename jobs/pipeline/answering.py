@@ -6,7 +6,7 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from spanmill.configs import SpanmillError
-from spanmill.jobs.cache.keys import KEY, document_key, fingerprint, of_arm, question_key
+from spanmill.jobs.cache.keys import KEY, document_key, fingerprint, lesson_digests, of_arm, question_key
 from spanmill.jobs.cache.result_cache import ResultCache
 from spanmill.jobs.cache.stored import READING, decide, reading_at
 from spanmill.jobs.inputs.shards import NOTE, PROBLEM
@@ -32,7 +32,7 @@ def keyed_pairs(frame: DataFrame, run: Run) -> DataFrame:
     if PROBLEM in rows.columns:  # what was made of a malformed line cannot be trusted
         rows = rows.withColumn(CONTEXT, sql.when(sql.col(PROBLEM).isNull(), sql.col(CONTEXT)))
     rows = rows.select("*", document_key(of_arm([fingerprint(model, run.settings) for model in run.models])))
-    return to_pairs(rows, run.settings).select("*", question_key())
+    return to_pairs(rows, run.settings).select("*", question_key(lesson_digests(run.request)))
 
 
 def pending_pairs(pairs: DataFrame, known: DataFrame | None) -> DataFrame:
@@ -90,7 +90,7 @@ def _all_values(source: Source) -> list[Column]:
 def _infer(run: Run, pending: DataFrame, work: Survey, cache: ResultCache, allowed: float) -> None:
     spark = pending.sparkSession
     workers = spark.sparkContext.accumulator({}, WorkerStatsParam())
-    udf = build_udf(spark, run.models, run.settings, workers)
+    udf = build_udf(spark, run.models, run.settings, run.request, workers)
     if spark.version < "4":  # which closes a batch only at a number of rows
         rows = min(10_000, max(1, _ARROW_BATCH_BYTES // work.longest))
         spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", rows)
@@ -103,12 +103,12 @@ def _infer(run: Run, pending: DataFrame, work: Survey, cache: ResultCache, allow
 
 
 def _with_results(pairs: DataFrame, results: DataFrame, run: Run) -> DataFrame:
-    margin, note = run.settings.margin, sql.col(RESULT)["note"]
-    if NOTE in pairs.columns:
-        note = sql.coalesce(sql.concat(NOTE, sql.lit("; "), note), NOTE, note)
-    if PROBLEM in pairs.columns:
-        note = sql.coalesce(PROBLEM, note)
+    def annotated(note: Column) -> Column:
+        if NOTE in pairs.columns:
+            note = sql.coalesce(sql.concat(NOTE, sql.lit("; "), note), NOTE, note)
+        return sql.coalesce(PROBLEM, note) if PROBLEM in pairs.columns else note
+
     # A model keeps its results when its folder is renamed, so the label is today's.
     model = of_arm([model.label for model in run.models])
-    joined = pairs.join(results.withColumn(READING, reading_at(margin)), KEY, "left")
-    return joined.withColumn(RESULT, decide(margin, model, note))
+    joined = pairs.join(results.withColumn(READING, reading_at(run.settings)), KEY, "left")
+    return joined.withColumn(RESULT, decide(run.settings, model, annotated))

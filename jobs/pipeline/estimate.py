@@ -75,7 +75,9 @@ def _inference(run: Run, pending: DataFrame, work: Survey) -> tuple[float, float
 
     def read() -> tuple[float, int, int]:
         workers, started = spark.sparkContext.accumulator({}, WorkerStatsParam()), time.time()
-        result = build_udf(spark, run.models, run.settings, workers)(*udf_arguments(run.settings))
+        result = build_udf(spark, run.models, run.settings, run.request, workers)(
+            *udf_arguments(run.settings)
+        )
         rows = sample.select(weight_of(pair_size(), run.settings), result.alias(RESULT)).collect()
         return (
             time.time() - started,

@@ -37,6 +37,7 @@ from spanmill.jobs.pipeline.run import Run
 from spanmill.jobs.runtime.failures import explain
 from spanmill.jobs.runtime.session import JobSession, job_session
 from spanmill.jobs.runtime.store import Location, overlaps
+from spanmill.reader.request import Request
 from spanmill.reader.schema import INVALID, STATUSES
 from spanmill.udfs.columns import fold
 from spanmill.udfs.layout import result_column, same_columns
@@ -50,7 +51,8 @@ def answer_files(input: Location, output: Location, **settings: Any) -> dict[str
 
     With `dry_run` it is an estimate instead.
     """
-    run = Run("", os.fspath(input), load_settings(**settings))
+    resolved = load_settings(**settings)
+    run = Run("", os.fspath(input), resolved, Request.load(resolved))
     with ThreadPoolExecutor(1) as pool:
         models = pool.submit(open_models, run.settings)  # while the JVM starts
         with job_session(run.settings) as session:

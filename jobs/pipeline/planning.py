@@ -53,9 +53,10 @@ def pair_size() -> Column:
 
 def weight_of(size: Column, settings: Settings) -> Column:
     """What a pair of this size costs, in bytes that the model reads. Skipped text is still tokenised."""
-    if not settings.max_windows:
+    windows = 1 if settings.guide else settings.max_windows
+    if not windows:
         return size
-    read = settings.max_windows * settings.window * _BYTES_PER_TOKEN
+    read = windows * settings.window * _BYTES_PER_TOKEN
     return sql.least(size, (size / _READING_OVER_TOKENISING).cast("long") + read)
 
 

@@ -13,13 +13,14 @@ import pyspark
 from py4j.protocol import Py4JError
 
 from spanmill.configs import Settings, SpanmillError
-from spanmill.jobs.cache.keys import fingerprint
+from spanmill.jobs.cache.keys import fingerprint, lesson_digests
 from spanmill.jobs.outputs.folder import Output
 from spanmill.jobs.outputs.metrics import leave_metrics
 from spanmill.jobs.outputs.record import FORMAT_VERSION, ModelFigures, RunRecord
 from spanmill.jobs.outputs.shrink import ShrinkError
 from spanmill.jobs.runtime.redaction import public_address, public_property, without_credentials
 from spanmill.reader.model.prepared import PreparedModel
+from spanmill.reader.request import Request
 from spanmill.reader.schema import INVALID, STATUSES
 from spanmill.reader.stats import Stats
 from spanmill.udfs.worker_stats import WorkerStats, total
@@ -33,6 +34,7 @@ class Run:
     run_id: str
     location: str
     settings: Settings
+    request: Request
     started: float = field(default_factory=time.time)
     models: Sequence[PreparedModel] = ()
     workers: WorkerStats = field(default_factory=dict)
@@ -48,10 +50,10 @@ class Run:
         statuses = self.statuses or {status: work.counts[status] for status in STATUSES}
         rows, inferred, seconds = sum(statuses.values()), _inferred(work), now - self.started
         notes = [*self.notes, *(f"fell back: {reason}" for reason in work.fallbacks)]
-        if not self.settings.max_windows and work.counts["windows"] > _LONG_DOCUMENT * inferred:
+        if not self.settings.guide and work.counts["windows"] > _LONG_DOCUMENT * inferred:
             notes.append(
-                f"documents are long ({work.counts['windows'] / inferred:.0f} windows each): "
-                "--max-windows 4 reads only those that match the question best, several times faster"
+                f"documents are long ({work.counts['windows'] / inferred:.0f} windows read for each answer): "
+                "`spanmill teach` learns from a few labelled ones to read far less, and to answer better"
             )
         return RunRecord(
             format_version=FORMAT_VERSION,
@@ -73,6 +75,7 @@ class Run:
             rows_per_second=round(rows / seconds, 2),
             inferred_per_second=round(inferred / seconds, 2),
             models={model.label: fingerprint(model, self.settings) for model in self.models},
+            lessons=lesson_digests(self.request) or None,
             by_model=_by_model(self.workers),
             notes=[without_credentials(note) for note in notes],
             settings=_public(self.settings),

@@ -30,6 +30,7 @@ from spanmill.jobs.runtime.session import JobSession, job_session
 from spanmill.jobs.runtime.store import Entry, Location, Store, literal
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.model.probes import PROBES
+from spanmill.reader.request import Request
 from spanmill.reader.schema import FAILED
 from spanmill.udfs.layout import same_columns
 from spanmill.udfs.udf import build_udf, open_models
@@ -58,7 +59,7 @@ def stream_files(
             raise SpanmillError(f"no folder at {store.root}: a stream watches a folder")
         folder.refuse_overlap([store.root])
         with folder.locked("stream", replacing=False):
-            run = Run(folder.run_id, os.fspath(input), first)
+            run = Run(folder.run_id, os.fspath(input), first, Request.load(first))
             with run.recording_failure(folder):
                 _Stream(session, store, folder, settings, run).follow(drain)
             record = folder.record()
@@ -71,6 +72,7 @@ class _Stream:
     ) -> None:
         self._session, self._spark, self._store, self._output = session, session.spark, store, output
         self._given, self._settings, self._location = given, run.settings, run.location
+        self._request = run.request
         self._error: Exception | None = None
         self._check_settings(run.settings)
         self._models: Sequence[PreparedModel] = open_models(run.settings)
@@ -116,7 +118,13 @@ class _Stream:
         self._arrivals.save(batch, has_rows=bool(files))
         if not files:
             return
-        run = Run(f"{output.run_id}-{batch_name(batch)}", self._location, self._settings, models=self._models)
+        run = Run(
+            f"{output.run_id}-{batch_name(batch)}",
+            self._location,
+            self._settings,
+            self._request,
+            models=self._models,
+        )
         columns = table_columns(self._spark, output.path(ANSWERS), before) if before else None
         with self._session.scope() as session:
             source = FileReader(session, Listing(self._store, files), settings, columns).read()
@@ -172,17 +180,18 @@ class _Stream:
         try:
             with one_line_errors():
                 settings = load_settings(**self._given)
-                if settings == self._settings:
+                request = Request.load(settings)  # a guide changes under one name
+                if (settings, request) == (self._settings, self._request):
                     return
                 self._check_settings(settings)
                 models = open_models(settings)
                 workers = self._spark.sparkContext.accumulator({}, WorkerStatsParam())
-                udf = build_udf(self._spark, models, settings, workers)
+                udf = build_udf(self._spark, models, settings, request, workers)
                 results = self._spark.range(0, len(models), 1, 1).select(udf(*map(sql.lit, PROBES[0]), "id"))
                 if any(result.status == FAILED for (result,) in results.collect()):
                     raise SpanmillError("the model fails on the built-in text")
         except SpanmillError as error:
             log.warning("new settings rejected, and the old ones go on: %s", error)
         else:
-            self._settings, self._models = settings, models
+            self._settings, self._request, self._models = settings, request, models
             log.info("now answering with %s", ", ".join(model.label for model in models))

@@ -28,7 +28,7 @@ def decode(logits: Logits, batch: Batch, top_k: int, longest: int, rivals: bool)
     steps = torch.arange(longest, device=values.device)
     for rank in range(top_k):
         start_logits, end_logits = answers
-        runs = blocked.cumsum(0)  # a span stays within one run of free context tokens
+        runs = blocked.cumsum(0) + batch.piece_ids  # a span stays within one run of free, unbroken context
         span_logits = start_logits + _best_ahead(end_logits, runs, longest)  # [token]: the best from it
         best, start = parts.argmax(span_logits)
         ends = (start[:, None] + steps).clamp_(max=len(runs) - 1)  # [part, length]

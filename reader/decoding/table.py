@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 
 from spanmill.reader.decoding.spans import Flags, Floats, Reading, gap_doubt
-from spanmill.reader.pair_reader import Pairs
 from spanmill.reader.schema import (
     ANSWERED,
     CANDIDATE,
@@ -27,19 +26,16 @@ class Readings(NamedTuple):
 
 
 def answer_table(plan: WindowPlan, readings: Readings, model: str) -> pa.Table:
-    final, count = readings.final, len(plan.pairs)
+    final, count = readings.final, len(plan)
     usable, answered = final.spans.usable, final.spans.answered(plan.request)
-    invalid = plan.windows_read == 0
-    invalid[list(plan.tokenizer_errors)] = False
-    status = np.select([answered, usable, invalid], [ANSWERED, NO_ANSWER, INVALID], FAILED)
+    invalid = ~plan.tokens.readable
+    invalid[list(plan.tokens.errors)] = False
+    status = np.select([answered, usable, invalid[plan.pair_of]], [ANSWERED, NO_ANSWER, INVALID], FAILED)
 
-    candidates = _candidates(plan.pairs, final)
+    candidates, notes = _candidates(plan, final), pa.array(_notes(plan, final), pa.string())
     best = candidates.values.take(pa.array(candidates.offsets.to_numpy()[:-1], mask=~answered))
     answer, start, end, _ = best.flatten()
     none = pa.array([[]], candidates.type)
-    first_candidates = _candidates(plan.pairs, readings.first) if readings.read_again.any() else candidates
-    first_margins = readings.first.spans.settled_margins(readings.first_error)
-    final_margins = _final_margins(readings, answered, plan.request.margin)
     columns = {
         "status": pa.array(status.tolist(), pa.string()),
         "answer": answer,
@@ -47,57 +43,87 @@ def answer_table(plan: WindowPlan, readings: Readings, model: str) -> pa.Table:
         "end": end,
         "score": pa.array(np.where(answered, final.scores[:, 0], final.no_answer_scores), mask=~usable),
         "candidates": pa.concat_arrays([candidates, none]).take(np.where(answered, np.arange(count), count)),
-        "note": pa.array(_notes(plan, final), pa.string()),
+        "note": notes,
         "model": pa.repeat(model, count),
         "latency_ms": pa.array(1000 * final.seconds, mask=~usable),
-        "first_reading": _stored(
-            readings.first, first_candidates, first_margins, readings.first.spans.usable
-        ),
-        "final_reading": _stored(final, candidates, final_margins, readings.read_again & usable),
+        "readings": _stored_readings(plan, readings, candidates, notes),
     }
     return pa.table(columns, schema=DETAILED_SCHEMA)
 
 
-def _candidates(pairs: Pairs, reading: Reading) -> pa.ListArray:
+def _candidates(plan: WindowPlan, reading: Reading) -> pa.ListArray:
     """Every row's spans, whether or not no-answer beats them."""
-    found = reading.spans.logits > -np.inf  # [row, rank]
-    found &= reading.spans.usable[:, None]
-    bounds = reading.spans.bounds[found].astype(np.int32)
-    places = zip(np.nonzero(found)[0].tolist(), bounds.tolist(), strict=True)
-    texts = pa.array([pairs[row][1][start:end] for row, (start, end) in places], pa.string())
+    found = (reading.spans.logits > -np.inf) & reading.spans.usable[:, None]  # [row, rank]
+    bounds, pairs = reading.spans.bounds[found].astype(np.int32), plan.tokens.pairs
+    places = zip(plan.pair_of[np.nonzero(found)[0]].tolist(), bounds.tolist(), strict=True)
+    texts = pa.array([pairs[pair][1][start:end] for pair, (start, end) in places], pa.string())
     values = pa.StructArray.from_arrays([texts, *bounds.T, reading.scores[found]], fields=list(CANDIDATE))
-    return pa.ListArray.from_arrays(np.concatenate(([0], found.sum(axis=1).cumsum()), dtype=np.int32), values)
+    return _lists(found, values)
 
 
-def _final_margins(readings: Readings, answered: Flags, margin: float) -> tuple[Floats, Floats]:
+def _lists(present: Flags, values: pa.Array) -> pa.ListArray:
+    return pa.ListArray.from_arrays(
+        np.concatenate(([0], present.sum(axis=1).cumsum()), dtype=np.int32), values
+    )
+
+
+def _stored_readings(
+    plan: WindowPlan, readings: Readings, candidates: pa.Array, notes: pa.Array
+) -> pa.ListArray:
+    """Each row's first reading and then, if it was a close call, its last."""
+    first, final = readings.first, readings.final
+    first_candidates = _candidates(plan, first) if readings.read_again.any() else candidates
+    stored = [
+        _stored(first, first_candidates, notes, *first.spans.settled_margins(readings.first_error)),
+        _stored(final, candidates, notes, final.spans.gap, _final_answer_from(plan, readings)),
+    ]
+    present = np.stack((first.spans.usable, readings.read_again), axis=1) & final.spans.usable[:, None]
+    rows, which = np.nonzero(present)
+    return _lists(present, pa.concat_arrays(stored).take(which * len(plan) + rows))
+
+
+def _final_answer_from(plan: WindowPlan, readings: Readings) -> Floats:
     """A close call's last reading stands at any margin, but lower candidates were settled only if shown."""
     spans = readings.final.spans
     if spans.top_k == 1:
-        return spans.gap, spans.gap
+        return spans.gap
     # Nearer its gap, a fresh run might say no_answer before it ever reached this reading.
-    clearly_answered = np.minimum(margin, spans.gap + gap_doubt(readings.first_error))
-    return spans.gap, np.where(answered, clearly_answered, np.inf)
+    clearly_answered = np.minimum(plan.request.margin, spans.gap + gap_doubt(readings.first_error))
+    return np.where(spans.answered(plan.request), clearly_answered, np.inf)
 
 
-def _stored(reading: Reading, candidates: pa.Array, margins: tuple[Floats, Floats], valid: Flags) -> pa.Array:
-    arrays = [reading.spans.gap, reading.no_answer_scores, candidates, *margins]
-    return pa.StructArray.from_arrays(arrays, fields=list(STORED_READING), mask=pa.array(~valid))
+def _stored(
+    reading: Reading, candidates: pa.Array, notes: pa.Array, no_answer_up_to: Floats, answer_from: Floats
+) -> pa.Array:
+    gap = reading.spans.gap
+    fields = {
+        "gap": gap,
+        "no_answer_score": reading.no_answer_scores,
+        "candidates": candidates,
+        "note": notes,
+        "no_answer_up_to": no_answer_up_to,
+        "answer_from": answer_from,
+        "highest_margin": np.full(len(gap), np.inf),
+        "stands_if_forced": (answer_from < np.inf) | (gap == np.inf),
+    }
+    return pa.StructArray.from_arrays(
+        [fields[field.name] for field in STORED_READING], fields=list(STORED_READING)
+    )
 
 
 def _notes(plan: WindowPlan, reading: Reading) -> list[str | None]:
-    notes: list[str | None] = [None] * len(plan.pairs)
-    for row in np.flatnonzero(plan.question_tokens > plan.request.max_question_tokens):
-        notes[row] = f"question cut to its first {plan.request.max_question_tokens} tokens"
-    for row in np.flatnonzero(plan.windows_read < plan.windows_in_text):
-        skipped = f"windows skipped: read {plan.windows_read[row]} of {plan.windows_in_text[row]}"
-        notes[row] = f"{notes[row]}; {skipped}" if notes[row] else skipped
-    for row in np.flatnonzero(~reading.spans.usable):
-        if row in plan.tokenizer_errors:
-            notes[row] = f"the tokenizer raised {plan.tokenizer_errors[int(row)]}"
-        elif not plan.windows_read[row]:
-            notes[row] = f"{'context' if plan.question_tokens[row] else 'question'} has no readable text"
+    tokens, most = plan.tokens, plan.request.max_question_tokens
+    notes: list[str | None] = [None] * len(plan)
+    for row in np.flatnonzero(tokens.question_tokens[plan.pair_of] > most).tolist():
+        notes[row] = f"question cut to its first {most} tokens"
+    for row in np.flatnonzero(~reading.spans.usable).tolist():
+        pair = int(plan.pair_of[row])
+        if pair in tokens.errors:
+            notes[row] = f"the tokenizer raised {tokens.errors[pair]}"
+        elif not tokens.readable[pair]:
+            notes[row] = f"{'context' if tokens.question_tokens[pair] else 'question'} has no readable text"
         elif row in reading.errors:
-            notes[row] = f"the model raised {reading.errors[int(row)]}"
+            notes[row] = f"the model raised {reading.errors[row]}"
         else:
             notes[row] = "the model gave non-finite logits"
     return notes

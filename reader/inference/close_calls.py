@@ -6,12 +6,13 @@ from spanmill.reader.backends.backend import Backend
 from spanmill.reader.decoding.spans import Flags, Reading
 from spanmill.reader.decoding.table import Readings
 from spanmill.reader.inference.engine import Engine
-from spanmill.reader.text.windows import Indices, WindowPlan
+from spanmill.reader.text.passages import Indices
+from spanmill.reader.text.windows import WindowPlan
 
 
 def read_until_settled(engine: Engine, plan: WindowPlan, backend: Backend) -> Readings:
     first = reading = engine.read(plan, plan.readable, backend)
-    first_error, read_again = backend.error, np.zeros(len(plan.pairs), bool)
+    first_error, read_again = backend.error, np.zeros(len(plan), bool)
     settled = reading.spans.settled(plan.request, backend.error)  # [row, rank]
     close_calls = _unsettled(plan.readable, settled)
     if backend.load_finer:

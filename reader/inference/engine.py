@@ -20,7 +20,8 @@ from spanmill.reader.decoding.spans import Reading, Spans
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.model.self_check import Reference
 from spanmill.reader.stats import Stats
-from spanmill.reader.text.windows import Indices, WindowPlan
+from spanmill.reader.text.passages import Indices
+from spanmill.reader.text.windows import WindowPlan
 
 
 class GpuLostError(Exception):
@@ -45,7 +46,7 @@ class Engine:
             partial(decode, top_k=request.top_k, longest=request.max_answer_tokens, rivals=backend.error > 0),
         )
         found = Spans.unknown(len(plan.part_rows), request.top_k)
-        began, ended = np.full(len(plan.pairs), np.inf), np.full(len(plan.pairs), -np.inf)
+        began, ended = np.full(len(plan), np.inf), np.full(len(plan), -np.inf)
         errors: dict[int, str] = {}
         split_cause = None
         waiting = deque(self._batches(plan, plan.parts_of(rows), backend))
@@ -85,7 +86,7 @@ class Engine:
                     errors[int(plan.part_rows[parts[0]])] = cause
         if split_cause and not errors:
             self.stats.fall_back(f"a batch was split, though none of its rows fails alone: {split_cause}")
-        return Reading.of(found.by_row(plan.part_rows, len(plan.pairs)), np.maximum(ended - began, 0), errors)
+        return Reading.of(found.by_row(plan.part_rows, len(plan)), np.maximum(ended - began, 0), errors)
 
     def _batches(self, plan: WindowPlan, parts: Indices, backend: Backend) -> list[Indices]:
         # A short input is shared out, so that no thread idles.

@@ -21,11 +21,14 @@ from spanmill.reader.causes import describe
 from spanmill.reader.decoding.table import answer_table
 from spanmill.reader.inference.close_calls import read_until_settled
 from spanmill.reader.inference.engine import Engine, GpuLostError, release_memory
+from spanmill.reader.inference.strategy import answer_pairs
 from spanmill.reader.model.prepared import PreparedModel
-from spanmill.reader.pair_reader import Pairs
+from spanmill.reader.request import Request
+from spanmill.reader.rows import Pairs
 from spanmill.reader.stats import Stats
+from spanmill.reader.text.pairs import TokenisedPairs, chunks
 from spanmill.reader.text.tokens import Tokeniser
-from spanmill.reader.text.windows import WindowPlan, chunks
+from spanmill.reader.text.windows import WindowPlan
 
 _GPU_READING_SECONDS = 0.5  # NVML takes longer than a short call does
 
@@ -48,16 +51,11 @@ class LoadedModel:
         self._prefetcher = ThreadPoolExecutor(1, "spanmill-tokenise")
         self.backend = backend or self._load_on_gpu(gpu) or self._load_on_cpu()
 
-    def answer(self, pairs: Pairs, request: RequestSettings) -> pa.Table:
-        tables = []
-        for plan in self._plans(chunks(pairs), request):
-            readings = self._on_any_device(partial(read_until_settled, self._engine, plan))
-            self._note_gpu()
-            with self._stats.timing("decode"):
-                tables.append(answer_table(plan, readings, self._prepared.label))
-            self._stats.counts.update(
-                windows=int(plan.part_windows.sum()), tokens=int(plan.part_tokens.sum())
-            )
+    def answer(self, pairs: Pairs, request: Request) -> pa.Table:
+        tables = [
+            answer_pairs(tokens, request, self.read, self._prepared.label)
+            for tokens in self._tokenised(chunks(pairs), request)
+        ]
         backend = self.backend
         self._stats.facts.update(
             device=str(backend.runner.device), precision=backend.precision, path=backend.name
@@ -67,22 +65,29 @@ class LoadedModel:
     def load_finer_backend(self) -> None:
         self._on_any_device(lambda backend: backend.finer)
 
-    def plan(self, pairs: Pairs, request: RequestSettings) -> WindowPlan:
+    def tokenise(self, pairs: Pairs, request: RequestSettings) -> TokenisedPairs:
         with self._stats.timing("tokenise"):
-            return WindowPlan(pairs, self._tokeniser, self._prepared.manifest.template, request)
+            return TokenisedPairs(pairs, self._tokeniser, self._prepared.manifest.template, request)
+
+    def read(self, plan: WindowPlan) -> pa.Table:
+        readings = self._on_any_device(partial(read_until_settled, self._engine, plan))
+        self._note_gpu()
+        self._stats.counts.update(windows=int(plan.part_windows.sum()), tokens=int(plan.part_tokens.sum()))
+        with self._stats.timing("decode"):
+            return answer_table(plan, readings, self._prepared.label)
 
     @cached_property
     def _tokeniser(self) -> Tokeniser:
         return Tokeniser(self._prepared.file("tokenizer.json"), self._threads, self._settings.verbose)
 
-    def _plans(self, chunked: list[Pairs], request: RequestSettings) -> Iterator[WindowPlan]:
+    def _tokenised(self, chunked: list[Pairs], request: RequestSettings) -> Iterator[TokenisedPairs]:
         """While a GPU reads one chunk, the next is tokenised. On a CPU that would only take its cores."""
         ahead = None
         for index, chunk in enumerate(chunked):
-            plan = ahead.result() if ahead else self.plan(chunk, request)
+            tokens = ahead.result() if ahead else self.tokenise(chunk, request)
             overlap = self.backend.runner.on_gpu and index + 1 < len(chunked)
-            ahead = self._prefetcher.submit(self.plan, chunked[index + 1], request) if overlap else None
-            yield plan
+            ahead = self._prefetcher.submit(self.tokenise, chunked[index + 1], request) if overlap else None
+            yield tokens
 
     def _load(self, runner: BatchRunner, budget: int | None) -> Backend:
         target = Target(self._prepared, self._settings, runner, TokenBudget(budget), self._stats)

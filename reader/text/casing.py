@@ -24,6 +24,7 @@ _SENTENCE_END = re.compile(r"""(?:^|[.!?]["'”’)]*\s)["'“‘(\s]*$""")
 _VOWEL = re.compile("[AEIOUY]|[^A-Z]")
 _REMEMBERED_WORDS = 50_000
 _LONGEST_WORD = 40
+_LONGEST_NAME = 6  # words
 _NEARLY_AS_COMMON = 1.0  # in the logarithm of a token id
 
 
@@ -65,6 +66,8 @@ class Recaser:
 
         gaps = [text[before.end() : after.start()] for before, after in pairwise(found)]
         words = _with_whole_names(forms, gaps)
+        if len(found) <= _LONGEST_NAME and not is_everything:  # among lower case, it is a name or a heading
+            words = [word.capitalize() if word.islower() and len(word) > 3 else word for word in words]
         for at, word in enumerate(found):
             words[at] = _in_its_place(words[at], word, follows_initial=at > 0 and len(words[at - 1]) == 1)
         recased = "".join(word + gap for word, gap in zip(words, [*gaps, ""], strict=True))

@@ -56,6 +56,12 @@ class EditedText:
     def replaced(self, pattern: re.Pattern[str], replacement: str) -> "EditedText":
         return self.edited((*found.span(), replacement) for found in pattern.finditer(self.text))
 
+    def current(self, starts: Places) -> Places:
+        """Where in `text` these places of the text as given have come to be."""
+        for each in self.maps:
+            starts = OffsetMap(each.new_starts, each.new_ends, each.old_starts, each.old_ends).starts(starts)
+        return starts
+
     def original(self, starts: Places, ends: Places) -> tuple[Places, Places]:
         """The spans of the text as given that these spans of `text` were made from."""
         for offsets in reversed(self.maps):

@@ -11,7 +11,6 @@ from spanmill.reader.backends.backend import Backend
 from spanmill.reader.batch import Logits
 from spanmill.reader.schema import SCHEMA
 from spanmill.reader.stats import Stats
-from spanmill.reader.text import windows
 
 WHO, NAME = "Who restored the organ?", "Petra Lindqvist"
 FACT = f"The organ was restored by {NAME} in 1974."
@@ -96,7 +95,7 @@ def test_any_sequence_will_do_and_misuse_is_named(tiny):
 
 
 def test_repeats_are_inferred_once_and_order_is_kept(tiny, monkeypatch):
-    monkeypatch.setattr(windows, "_CHUNK_ROWS", 3)
+    monkeypatch.setattr("spanmill.reader.text.pairs._CHUNK_ROWS", 3)
     reader, (questions, contexts) = Reader(tiny), pairs(10)
     scores = reader.answer([*questions, None, *questions[::-1]], [*contexts, "x", *contexts[::-1]])[
         "score"
@@ -112,7 +111,7 @@ def test_max_windows_reads_the_matching_ones_and_says_so():
     reader = Reader(max_windows=1)
     table = reader.answer([WHO, WHO], [FILLER * 90 + FACT + " " + FILLER * 90, FACT])
     assert table["answer"].to_pylist() == [NAME, NAME]
-    assert table["note"][0].as_py().startswith("windows skipped: read 1 of ")
+    assert table["note"][0].as_py().startswith("text skipped: read 1 of ")
     assert (table["note"][1].as_py(), reader.stats.counts["windows"]) == (None, 2)
 
 

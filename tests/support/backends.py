@@ -2,16 +2,24 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from spanmill.reader import Reader
+from spanmill.reader.text.windows import WindowPlan
 
 
 def backend_of(reader):
     return reader.source.loaded.backend
 
 
+def plan_of(reader, questions, contexts):
+    tokens = reader.source.loaded.tokenise(list(zip(questions, contexts, strict=True)), reader.request)
+    return WindowPlan.sliding(tokens, reader.request, np.arange(len(questions)))
+
+
 def packed(reader, questions, contexts):
     """These pairs as one batch."""
-    plan = reader.source.loaded.plan(list(zip(questions, contexts, strict=True)), reader.request)
+    plan = plan_of(reader, questions, contexts)
     return plan.pack(plan.parts_of(plan.readable))
 
 

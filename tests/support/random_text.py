@@ -2,10 +2,12 @@
 
 import random
 
+import numpy as np
 from tiny_models import WORDS
 
 from spanmill.configs import RequestSettings
 from spanmill.reader.model_cache import open_model
+from spanmill.reader.text.pairs import TokenisedPairs
 from spanmill.reader.text.tokens import Tokeniser
 from spanmill.reader.text.windows import WindowPlan
 
@@ -46,4 +48,5 @@ def random_plan(folder, seed, **fixed):
     contexts = ["a " + random_text(rng, rng.randint(0, 40)) for _ in range(3)]
     pairs = [("who " + random_text(rng, rng.randint(0, 4)), rng.choice(contexts)) for _ in range(5)]
     tokeniser = Tokeniser(prepared.file("tokenizer.json"), 1)
-    return WindowPlan(pairs, tokeniser, prepared.manifest.template, settings), settings, tokeniser
+    tokens = TokenisedPairs(pairs, tokeniser, prepared.manifest.template, settings)
+    return WindowPlan.sliding(tokens, settings, np.arange(len(pairs))), settings, tokeniser

@@ -29,7 +29,8 @@ def serve(request):
                 rule["refused"] += 1
                 request.get_data()
                 return Response("<Error><Code>AccessDenied</Code></Error>", 403)
-    return s3
+        # moto's store is not safe for two requests at once.
+        return Response.from_app(s3, request.environ, buffered=True)
 
 
 logging.getLogger("werkzeug").setLevel(logging.ERROR)

@@ -10,11 +10,12 @@ import pyarrow.parquet as pq
 import pytest
 from tables import answers, corpus, write
 
-from spanmill.configs import RequestSettings, SpanmillError
+from spanmill.configs import SpanmillError
 from spanmill.jobs import answer_files, compare_outputs, evaluate_output, highlight, write_report
 from spanmill.jobs.analysis.squad import grade
 from spanmill.jobs.analysis.terminal import comparison_text, evaluation_text
 from spanmill.reader import Reader
+from spanmill.reader.request import Request
 
 ATTACK = "<script>document.title='owned'</script><img src=x>{{7*7}}"
 
@@ -36,8 +37,8 @@ def runs(spark, tiny, tmp_path_factory):
     ]
     rows["first"] = [gold[-1] if gold else None for gold in rows["gold"]]
     rows["answers"] = [{"text": gold, "answer_start": [0] * len(gold)} for gold in rows["gold"]]
-    detailed = Reader(tiny).answer_in_detail(rows["question"], rows["context"], RequestSettings())
-    gaps = [reading["gap"] for reading in detailed["first_reading"].to_pylist()]
+    detailed = Reader(tiny).answer_in_detail(rows["question"], rows["context"], Request())
+    gaps = [first["gap"] for first, *_ in detailed["readings"].to_pylist()]
     answer_files(
         write(folder / "a.parquet", **rows),
         folder / "a",

@@ -42,8 +42,8 @@ def pass_days(folder, days):
 @pytest.mark.parametrize("top_k", [1, 3])
 def test_a_new_margin_infers_only_its_close_calls_and_gives_a_fresh_runs_table(night, tiny, tmp_path, top_k):
     rows, reader = corpus(300), Reader(tiny, top_k=top_k)
-    readings = reader.answer_in_detail(rows["question"], rows["context"], reader.request)["first_reading"]
-    gaps = sorted(reading["gap"] for reading in readings.to_pylist())
+    readings = reader.answer_in_detail(rows["question"], rows["context"], reader.request)["readings"]
+    gaps = sorted(first["gap"] for first, *_ in readings.to_pylist())
     night(rows, top_k=top_k, no_answer_margin=gaps[150])
     for settings in (
         {"no_answer_margin": gaps[40]},
@@ -123,3 +123,26 @@ def test_a_copied_output_keeps_its_results(night, tmp_path):
     night(corpus(6))
     shutil.copytree(tmp_path / "out", tmp_path / "moved")
     assert night(corpus(6), "moved") == (6, 0, 6)
+
+
+def test_a_new_margin_on_long_texts_gives_a_fresh_runs_table_and_a_higher_one_reads_nothing(
+    night, tiny, tmp_path
+):
+    rows = corpus(40, words=(600, 1200))
+    exact = Reader(tiny, precision="fp32", no_answer_margin=-50)
+    stored = exact.answer_in_detail(rows["question"], rows["context"], exact.request)["readings"].to_pylist()
+    gaps = sorted(readings[0]["gap"] for readings in stored)
+    for settings, reads in [
+        ({"no_answer_margin": gaps[30]}, True),
+        ({"no_answer_margin": -50}, True),
+        ({"no_answer_margin": gaps[10]}, False),
+        ({"no_answer_margin": 50, "always_answer": True}, False),
+        ({"no_answer_margin": -50, "always_answer": True}, True),
+    ]:
+        _, inferred, _ = night(rows, precision="fp32", **settings)
+        for ours, theirs in zip(
+            answers(tmp_path / "out"), expected(Reader(tiny, precision="fp32", **settings), rows), strict=True
+        ):
+            assert (ours["qa_answer"], ours["qa_note"]) == (theirs["qa_answer"], theirs["qa_note"])
+            assert ours["qa_score"] == pytest.approx(theirs["qa_score"], abs=1e-5)
+        assert bool(inferred) == reads

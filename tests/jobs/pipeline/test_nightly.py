@@ -119,7 +119,7 @@ def test_a_row_keeps_its_model_in_an_ab_run(family, tmp_path):
 
 def test_long_documents_prompt_a_suggestion(tiny, tmp_path):
     source = write(tmp_path / "in.parquet", **corpus(2, words=(2000, 2100)))
-    assert "--max-windows" in answer_files(source, tmp_path / "out", model=tiny)["notes"][0]
+    assert "spanmill teach" in answer_files(source, tmp_path / "out", model=tiny, read="all")["notes"][0]
 
 
 def test_device_cuda_without_a_gpu_is_one_line(tiny, tmp_path, monkeypatch):

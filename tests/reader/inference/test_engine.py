@@ -89,6 +89,7 @@ def test_a_padded_backend_counts_its_padding(family):
         lambda windows: padded_sizes.append(len(windows.lengths) * int(windows.lengths.max())),
         precision="fp32",
         batch_tokens=1000,
+        read="all",
     )
     questions, contexts = pairs(80, words=(2, 6))
     contexts[:2] = pairs(1, words=(100, 100))[1][0], pairs(1, words=(900, 900))[1][0]

@@ -60,7 +60,11 @@ def messy_text(rng):
             "The tenant shall pay rent. It is due in New York on the 5th.",
         ),
         ("WHO WON?", "Who won?"),
-        ("It says NASA SHALL NOT BE LIABLE for that.", "It says NASA shall not be liable for that."),
+        (
+            "It says NASA SHALL NOT BE LIABLE FOR ANY LOSS of it.",
+            "It says NASA shall not be liable for any loss of it.",
+        ),
+        ("It is sold by BANK OF THE NORTH, Inc.", "It is sold by Bank of the North, Inc."),
         ("THE COMPANY'S AGREE-\nMENT", "The company's agreement"),
     ],
 )

@@ -6,7 +6,7 @@ from random_text import random_plan
 def test_windows_hold_every_token_and_overlap_as_set(family, name):
     for seed in range(25):
         plan, settings, tokeniser = random_plan(family(name), seed)
-        for row, (_, context) in enumerate(plan.pairs):
+        for row, (_, context) in enumerate(plan.tokens.pairs):
             batch = plan.pack(plan.parts_of([row]))
             assert batch.windows.lengths.max() <= settings.window
             read = []

@@ -18,7 +18,6 @@ from spanmill.reader.backends.cuda import gpus
 from spanmill.reader.backends.cuda.graphs import GraphedForward, bucket_sizes
 from spanmill.reader.backends.selection import NoBackendError
 from spanmill.reader.local_model import LocalModel
-from spanmill.reader.text import windows
 
 ROWS = pairs(60, words=(5, 200))
 ON_GPU = {"precision": "fp32", "batch_tokens": 2048}
@@ -37,7 +36,7 @@ def pretend():
 
 
 def test_batches_overlap_and_buffers_are_reused(pretend, tiny, right, monkeypatch):
-    monkeypatch.setattr(windows, "_CHUNK_ROWS", 45)
+    monkeypatch.setattr("spanmill.reader.text.pairs._CHUNK_ROWS", 45)
     reader = Reader(tiny, **ON_GPU)
     assert reader.answer(*ROWS)["answer"] == right
     runner = backend_of(reader).runner

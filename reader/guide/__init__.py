@@ -1,0 +1,1 @@
+"""What `spanmill teach` learns, and ranking the sentences of a document with it."""
