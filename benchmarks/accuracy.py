@@ -49,6 +49,7 @@ def spans(table):
 @click.option("--max-windows", type=int)
 @click.option("--threads", type=int)
 @click.option("--always-answer", is_flag=True)
+@click.option("--verbatim", is_flag=True)
 @click.option("--against-fp32", is_flag=True)
 def main(data, model, precision, count, skip, against_fp32, **settings):
     rows = pd.read_parquet(data).iloc[skip:]

@@ -57,6 +57,21 @@ def accuracy(rows, answers):
     }
 
 
+def cuts(rows):
+    """How many gold answers that the model could give whole are split between passages, which do not overlap."""
+    reader, short, split = Reader(), 0, 0
+    for context, own in rows.groupby("context"):
+        document = reader.source.loaded.tokenise([("?", context)], reader.request).document(0)
+        passages = document.passages
+        firsts = passages.first_sentences[1:-1]
+        edges = passages.sentence_chars[firsts[~passages.cut_short[firsts - 1]]]
+        golds = [text for gold in own.gold for text in gold if len(text.split()) <= 22]  # about 30 tokens
+        for found in find_places(golds, context):
+            start, end = document.cleaned.current(np.array(found[0], np.int32))
+            short, split = short + 1, split + bool(((start < edges) & (edges < end - 1)).any())
+    report(short_answers=short, split_share=split / short)
+
+
 def whole_job(rows, training, folder):
     """The peer's time is that of 22 rows on one core, scaled by the length of the text and the cores."""
     pd.concat(training[:25]).to_parquet(folder / "labels.parquet")
@@ -93,10 +108,13 @@ def whole_job(rows, training, folder):
 @click.option("--questions", type=int, help="At most this many of each document.")
 @click.option("--tuning", is_flag=True, help="Measure on the first half, and teach on the second.")
 @click.option("--job", is_flag=True)
-def main(data, ways, count, questions, tuning, job):
+@click.option("--cuts", "count_cuts", is_flag=True)
+def main(data, ways, count, questions, tuning, job, count_cuts):
     rows = pd.read_parquet(data)
     training, measured = halves(rows)[:: -1 if tuning else 1]
     folder = Path(click.get_current_context().with_resource(TemporaryDirectory()))
+    if count_cuts:
+        return cuts(rows)
     if job:
         return whole_job(rows, training, folder)
     reader, measured = Reader(device="cpu", threads=1).load(), [each[:questions] for each in measured[:count]]

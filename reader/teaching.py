@@ -17,6 +17,7 @@ from spanmill.reader.text.pairs import Document
 
 _FOLDS = 5
 _FEWEST_ANSWERS = 2  # documents: one to learn from, and one to check with
+_ANSWERS_TO_JUDGE = 5  # with fewer, finding none of them may be chance
 _ENOUGH_ANSWERS = 8
 _HOPELESS = 0.2  # the share of held-out answers that a lesson must find, whatever its threshold
 _GOOD = 0.7  # precision and recall
@@ -129,7 +130,7 @@ class Teacher:
                 (each.logit >= threshold, each.right, each.answerable) for each in own
             )
             found = sum(each.right for each in own)
-            report.learned = report.with_answer == _FEWEST_ANSWERS or found >= _HOPELESS * report.with_answer
+            report.learned = report.with_answer < _ANSWERS_TO_JUDGE or found >= _HOPELESS * report.with_answer
             if report.learned:
                 lesson = fit_lesson(question, list(map(self._labelled, self._cells[question])))
                 lessons.append(lesson.model_copy(update={"threshold": threshold}))

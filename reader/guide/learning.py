@@ -12,7 +12,7 @@ from spanmill.reader.guide.features import Bag, Features, Floats
 from spanmill.reader.guide.guide import Lesson, Ranker
 from spanmill.reader.text.passages import Indices, Passages
 
-_REGULARISATION = 0.05  # scikit-learn's C
+_REGULARISATION = 0.1  # scikit-learn's C
 _PRIOR_UNITS = 3  # how many ordinary units a term's rate among the answers is smoothed with
 _RATIO_POWER = 0.8
 _LEAST_OVERLAP = 60  # characters of a label, or else half of it, that a unit must hold
