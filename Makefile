@@ -10,10 +10,11 @@ demo: install
 	@$(BIN)/python -c "import pandas; print(pandas.read_parquet('out/demo/answers').sort_values('id').to_string(columns=['question', 'qa_status', 'qa_answer', 'qa_score', 'qa_latency_ms'], index=False, float_format='{:.2f}'.format))"
 
 test: lint
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -m "not slow"
 
 # Each suite needs a JVM with its own jars. Iceberg has none for our Spark yet, so that suite has its own.
 test-services: install $(SERVICES)/ready
+	$(BIN)/pytest -q -m slow
 	$(BIN)/pytest -q tests/services/test_s3.py
 	PYTHONPATH=$(SERVICES)/spark SPARK_HOME=$(SERVICES)/spark/pyspark $(BIN)/pytest -q tests/services/test_catalogs.py
 

@@ -58,7 +58,7 @@ def accuracy(rows, answers):
 
 
 def cuts(rows):
-    """How many gold answers that the model could give whole are split between passages, which do not overlap."""
+    """The share of short gold answers that are split between passages, which do not overlap."""
     reader, short, split = Reader(), 0, 0
     for context, own in rows.groupby("context"):
         document = reader.source.loaded.tokenise([("?", context)], reader.request).document(0)

@@ -6,6 +6,8 @@ import sys
 import pytest
 from tables import ROOT, answers
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("kind", ["wheel", "git"])
 def test_it_runs_when_installed_outside_the_checkout(tiny, tmp_path, kind):

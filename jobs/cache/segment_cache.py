@@ -30,6 +30,7 @@ from spanmill.jobs.cache.segments import (
     write_segment,
 )
 from spanmill.jobs.outputs.folder import Output
+from spanmill.jobs.runtime.rebalancing import rebalanced
 from spanmill.jobs.runtime.redaction import without_credentials
 from spanmill.jobs.runtime.store import Store
 
@@ -175,7 +176,7 @@ class SegmentCache:
             sql.col("superseded").isNull() | ~contents.serves
         )
         scratch = self._segment("scratch")
-        write_segment(unused.drop("superseded").hint("rebalance", _USED), scratch, [_USED])
+        write_segment(rebalanced(unused.drop("superseded"), [_USED]), scratch, [_USED])
         for folder in self._store.children(scratch):
             if folder.name.startswith(_USED):
                 self._store.move(folder.path, self._segment("unused", folder.name.partition("=")[2]))

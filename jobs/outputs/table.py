@@ -13,8 +13,9 @@ from pyspark.sql.types import AtomicType, BinaryType, FractionalType, StructType
 
 from spanmill.configs import JobSettings, SpanmillError
 from spanmill.jobs.outputs.record import Partition, RunRecord
+from spanmill.jobs.runtime.rebalancing import rebalanced
 from spanmill.jobs.runtime.store import Store, literal
-from spanmill.udfs.columns import column, find_name, quoted
+from spanmill.udfs.columns import column, find_name
 from spanmill.udfs.layout import result_column
 
 MAX_PARTITIONS = 10_000  # in one run
@@ -78,9 +79,7 @@ def write_table(
     """Rows are counted from the files, since a count taken on the way doubles when a stage is retried."""
     writer = frame.write
     if partition_by and not empty:  # with no rows, a partitioned write would leave no file to hold the schema
-        # Without the hint, every task would write a small file into every folder.
-        balanced = frame.hint("rebalance", *map(quoted, partition_by))
-        writer = balanced.write.partitionBy(*partition_by)
+        writer = rebalanced(frame, partition_by).write.partitionBy(*partition_by)
     writer.options(**_WRITE_OPTIONS).parquet(path)
 
     written = read_table(frame.sparkSession, path, frame.schema)

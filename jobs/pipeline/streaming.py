@@ -11,6 +11,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
 from spanmill.configs import Settings, SpanmillError, load_settings
+from spanmill.jobs.cache.keys import lesson_digests
 from spanmill.jobs.cache.result_cache import ResultCache
 from spanmill.jobs.cache.segment_cache import CacheHome
 from spanmill.jobs.inputs.files import Listing, for_each_file
@@ -76,7 +77,6 @@ class _Stream:
         self._error: Exception | None = None
         self._check_settings(run.settings)
         self._models: Sequence[PreparedModel] = open_models(run.settings)
-        self._drop_unrecorded_files()
         self._arrivals = Arrivals(store, output)
 
     def follow(self, drain: bool) -> None:
@@ -106,10 +106,10 @@ class _Stream:
 
     def _micro_batch(self, paths: list[str], batch: int) -> None:
         before, output = self._output.record(), self._output
-        if (
-            before and before.batch is not None and before.batch >= batch
-        ):  # published, but killed before Spark noted it
-            return
+        if before and before.batch is not None and before.batch >= batch:
+            return  # it was published, but killed before Spark noted that
+        if before is None or before.format_version == 1:
+            self._drop_unrecorded_files(batch)
         self._reload()
         arrived = self._arrivals.take(paths)
         files, settings = self._data_among(arrived, before)
@@ -163,17 +163,13 @@ class _Stream:
                 "these settings would change the columns of a stream's table: use another OUTPUT"
             )
 
-    def _drop_unrecorded_files(self) -> None:
+    def _drop_unrecorded_files(self, batch: int) -> None:
         """In format 1, a micro-batch that was cut short left files that run.json does not count."""
-        record, output = self._output.record(), self._output
-        if record is None or record.format_version == 1:
-            name = batch_name(0 if record is None or record.batch is None else record.batch + 1)
-            for file in [
-                *output.store.children(output.path(ANSWERS)),
-                *output.store.children(output.path(STATS)),
-            ]:
-                if file.name.startswith("batch-") and file.name > name:
-                    output.store.delete(file.path)
+        for folder in (ANSWERS, STATS):
+            for file in self._output.store.matching(
+                f"{literal(self._output.path(folder))}/{batch_name(batch)}-*"
+            ):
+                self._output.store.delete(file.path)
 
     def _reload(self) -> None:
         """Take up changed settings, once their model has answered on an executor."""
@@ -181,7 +177,7 @@ class _Stream:
             with one_line_errors():
                 settings = load_settings(**self._given)
                 request = Request.load(settings)  # a guide changes under one name
-                if (settings, request) == (self._settings, self._request):
+                if (settings, lesson_digests(request)) == (self._settings, lesson_digests(self._request)):
                     return
                 self._check_settings(settings)
                 models = open_models(settings)

@@ -11,7 +11,7 @@ from pyspark.errors import PySparkException
 from spanmill.configs import SpanmillError
 from spanmill.jobs.runtime.redaction import without_credentials
 
-_OURS = re.compile(r"SpanmillError: (.*?)(?: SQLSTATE.*)?$", re.MULTILINE)
+_OURS = re.compile(r"(?:Spanmill|NoBackend)Error: (.*?)(?: SQLSTATE.*)?$", re.MULTILINE)
 _FILE = re.compile(r"while reading file (\S+?)\.?(?:\s|$)|File (\S+) does not exist")
 # Messages of these kinds are about files, addresses and schemas. Others may quote a row.
 _QUOTABLE = re.compile(

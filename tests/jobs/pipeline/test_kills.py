@@ -11,6 +11,8 @@ from tables import ROOT, answers, corpus, expected, write
 
 from spanmill.reader import Reader
 
+pytestmark = pytest.mark.slow
+
 SLOW = corpus(2400, words=(150, 250))
 
 
