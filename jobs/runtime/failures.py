@@ -33,6 +33,8 @@ def _cause(text: str) -> str:
         return ours[1]
     if "No space left on device" in text or "QuotaExceeded" in text:
         return "the disk is full: free some space and run again; finished rows are reused"
+    if "native zStandard library" in text:
+        return "this Spark cannot read .zst files: unpack them, or use Spark 4.1 or later"
     if file := _FILE.search(text):
         path = unquote(file[1] or file[2])
         return f"cannot read {path}: it is corrupt or out of reach, or it changed during the run"

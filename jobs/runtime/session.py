@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from pyspark import SparkContext, StorageLevel
 from pyspark.sql import DataFrame, SparkSession
@@ -31,6 +32,21 @@ _SQL = {
     "spark.sql.parquet.int96RebaseModeInRead": "CORRECTED",
     "spark.sql.parquet.outputTimestampType": "TIMESTAMP_MICROS",
 }
+
+
+class _CopiedSession(SparkSession):
+    def __init__(self, original: SparkSession) -> None:
+        super().__init__(original.sparkContext, original._jsparkSession.cloneSession())
+        self._original = original
+
+    def createDataFrame(self, *arguments: Any, **options: Any) -> DataFrame:  # type: ignore[override,unused-ignore]
+        """PySpark's own makes its session the active one, and the caller's next query would then get ours."""
+        try:
+            return super().createDataFrame(*arguments, **options)
+        finally:
+            jvm: Any = self._jvm
+            SparkSession._activeSession = self._original
+            jvm.org.apache.spark.sql.SparkSession.setActiveSession(self._original._jsparkSession)
 
 
 @dataclass(frozen=True)
@@ -65,7 +81,7 @@ class JobSession:
 def job_session(settings: Settings) -> Iterator[JobSession]:
     """Spark's errors leave this as one line, and the stores that it opened are closed."""
     with one_line_errors(), _owner.using(settings) as shared, ExitStack() as resources:
-        spark = SparkSession(shared.sparkContext, shared._jsparkSession.cloneSession())
+        spark = _CopiedSession(shared)
         for key in _SQL.keys() - settings.spark.keys():
             spark.conf.set(key, _SQL[key])
         # Spark would give each of thousands of named files a task of its own, just to look at it.

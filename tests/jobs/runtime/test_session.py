@@ -2,6 +2,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+from pyspark.sql import SparkSession
 from tables import corpus, write
 
 from spanmill.configs import Settings
@@ -39,6 +40,8 @@ def test_a_jobs_sql_settings_never_reach_the_callers_queries(spark):
             assert session.spark.conf.get("spark.sql.caseSensitive") == "true"
             assert spark.conf.get("spark.sql.caseSensitive") == "false"
             assert session.table("numbers").count() == 3
+            session.spark.createDataFrame([], "id int")
+        assert SparkSession.getActiveSession() is spark
     finally:
         spark.sql("use default")
 

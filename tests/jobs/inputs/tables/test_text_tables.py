@@ -62,7 +62,9 @@ JSONL = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
     ],
     ids=range(23),
 )
-def test_text_files_give_the_same_rows_however_they_were_saved(tmp_path, name, content, options):
+def test_text_files_give_the_same_rows_however_they_were_saved(spark, tmp_path, name, content, options):
+    if name.endswith(".zst") and spark.version < "4.1":
+        pytest.skip("this Spark has no zstd codec")
     (tmp_path / name).write_bytes(content)
     assert read(tmp_path / name, **options) == ROWS
 
