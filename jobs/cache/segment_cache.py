@@ -150,7 +150,7 @@ class SegmentCache:
         """From a file for each task to a few large ones."""
         files = math.ceil(size_of([segment]) / _FILE_BYTES)
         if len(segment.files) > 2 * files:
-            write_segment(self._read([segment.path]).repartition(files), self._segment("packed"))
+            write_segment(self._read([segment.path]).coalesce(files), self._segment("packed"))
             self._store.delete(segment.path)
 
     def _has_expired(self, segment: Segment) -> bool:
