@@ -20,7 +20,7 @@ from spanmill.reader.request import Request
 from spanmill.reader.schema import SCHEMA, STORED_SCHEMA
 from spanmill.udfs.sessions import current_session
 from spanmill.udfs.shipping import ship
-from spanmill.udfs.worker_models import readers_for_task
+from spanmill.udfs.worker_models import freeze_loaded_objects, readers_for_task
 from spanmill.udfs.worker_stats import WorkerStats, collect
 
 if TYPE_CHECKING:
@@ -87,6 +87,7 @@ def build_udf(
                 if workers is not None:
                     workers.add(collect(readers[arm]))
             table = pa.concat_tables(tables).take(arms.argsort(kind="stable").argsort())
+            freeze_loaded_objects()
             yield table.select(schema.names).to_pandas()
 
     # Spark copies a deterministic UDF into any filter on its result, and so infers rows twice.

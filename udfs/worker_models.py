@@ -1,6 +1,8 @@
 """The models that this Python worker holds. They outlive tasks because this module does."""
 
+import gc
 import os
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -40,8 +42,16 @@ def hold(
     others = [key for key in reversed(_readers) if key not in keys]
     kept = [key for key in others if key.gpu == gpu][:spare]  # another GPU is now another worker's
     for key in set(others) - set(kept):
+        gc.unfreeze()
         _readers.pop(key).close()
     for key, model in zip(keys, models, strict=True):
         reader = _readers.pop(key, None)
         _readers[key] = reader or Reader.over(LocalModel(locate(model), key.settings, gpu))
     return [_readers[key] for key in keys]
+
+
+def freeze_loaded_objects() -> None:
+    """Spark collects garbage after every task, which would walk all of torch's objects each time."""
+    if "torch" in sys.modules and not gc.get_freeze_count():
+        gc.collect()
+        gc.freeze()
