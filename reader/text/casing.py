@@ -16,7 +16,7 @@ import regex
 # Two words in capitals, one after the other. The first pattern is the quick one, for ASCII.
 _TWO_ASCII_WORDS = re.compile(r"[A-Z](?:[^a-zA-Z]++[A-Z]{2}|[A-Z][^a-zA-Z]++[A-Z](?![a-z]))")
 _TWO_WORDS = regex.compile(r"\p{Lu}(?:\P{L}++\p{Lu}{2}|\p{Lu}\P{L}++\p{Lu}(?!\p{Ll}))")
-_WORD = r"\p{Lu}[\p{Lu}\p{M}ß]*+(?:['’]\p{Lu}{1,2}+)?(?!\p{Ll})"
+_WORD = r"\p{Lu}[\p{Lu}\p{M}ß]*+(?:['’]\p{Lu}{1,2}+(?!\p{L}))?(?!\p{Ll})"
 _WORDS = regex.compile(_WORD)
 _RUN = regex.compile(rf"(?<!\p{{L}}){_WORD}(?:\P{{L}}++{_WORD})*")
 _LETTER = regex.compile(r"\p{L}")

@@ -60,6 +60,7 @@ def messy_text(rng):
             "The tenant shall pay rent. It is due in New York on the 5th.",
         ),
         ("WHO WON?", "Who won?"),
+        ("WHO IS O'BRIEN?", "Who is O'Brien?"),
         (
             "It says NASA SHALL NOT BE LIABLE FOR ANY LOSS of it.",
             "It says NASA shall not be liable for any loss of it.",
