@@ -69,7 +69,10 @@ def as_read(answer):
 @click.option("--verbatim", is_flag=True)
 @click.option("--always-answer", is_flag=True)
 def main(data, model, count, seed, forms, **settings):
-    rows, reader = sample([data], count, seed), Reader(model, **settings)
+    rows, reader = (
+        sample([data], count, seed),
+        Reader(model, read="all" if settings["verbatim"] else "best-first", **settings),
+    )
     for form in forms:
         question, context = FORMS[form]
         answers = reader.answer(rows.question.map(question), rows.context.map(context))["answer"].to_pylist()
