@@ -3,8 +3,10 @@
 import json
 import os
 import signal
+from contextlib import suppress
 
 import pandas as pd
+import psutil
 import pytest
 from processes import spanmill, started, wait_for
 from tables import ROOT, answers, corpus, expected, write
@@ -18,6 +20,17 @@ SLOW = corpus(2400, words=(150, 250))
 
 def finished_tasks(output):
     return len(list(output.glob("_spanmill/results/*/part-*")))
+
+
+def executors_of(process):
+    """Each executor once: a helper that one starts has its command line for a moment, and may end at any."""
+    found = {}
+    for child in process.children(recursive=True):  # parents come before their children
+        with suppress(psutil.NoSuchProcess):
+            command = child.cmdline()
+            if "--executor-id" in command:
+                found.setdefault(command[command.index("--executor-id") + 1], child)
+    return list(found.values())
 
 
 @pytest.fixture(scope="module")
@@ -88,9 +101,7 @@ master = "local-cluster[2,1,1024]"
         "spanmill", "answer", source, output, "--config", config, CUDA_VISIBLE_DEVICES="77"
     ) as process:
         wait_for(lambda: finished_tasks(output) >= 4, process)
-        executors = [
-            child for child in process.children(recursive=True) if "--executor-id" in child.cmdline()
-        ]
+        executors = executors_of(process)
         assert len(executors) == 2
         assert any(name.startswith("spanmill-") for name in os.listdir(executors[0].cwd()))  # noqa: PTH208
         executors[0].send_signal(signal.SIGKILL)
