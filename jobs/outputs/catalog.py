@@ -12,7 +12,7 @@ from spanmill.configs import JobSettings, SpanmillError
 from spanmill.jobs.outputs.shrink import refuse_halving
 from spanmill.reader.schema import VALID
 from spanmill.udfs.columns import column, fold, quoted
-from spanmill.udfs.layout import output_names, result_column
+from spanmill.udfs.layout import RESULT, output_names, result_column
 
 _ATOMIC_CATALOG = "org.apache.spark.sql.connector.catalog.StagingTableCatalog"
 _FORMATS = ("iceberg", "delta")
@@ -73,8 +73,8 @@ class CatalogTable:
         rows.writeTo(self._name).overwrite(in_partitions_of(rows, partition_by))
 
     def _valid_rows(self, rows: DataFrame, keys: Sequence[str]) -> dict[str, int]:
-        results = rows.select(*map(column, keys), result_column(self._settings).alias("_spanmill_result"))
-        valid = sql.count_if(sql.col("_spanmill_result.status").isin(*VALID))
+        results = rows.select(*map(column, keys), result_column(self._settings).alias(RESULT))
+        valid = sql.count_if(sql.col(RESULT)["status"].isin(*VALID))
         counts = {}
         for *values, count in results.groupBy(*map(quoted, keys)).agg(valid).collect():
             where = "".join(f" {key}={value}" for key, value in zip(keys, values, strict=True))

@@ -37,8 +37,12 @@ def start_spark(settings: Settings) -> SparkSession:
 
 def with_retries(local_master: str) -> str:
     """By default local mode tries a task only once, so one passing read error would end the run."""
-    threads = local_master.removeprefix("local").strip("[]") or "1"
-    return local_master if "," in threads else f"local[{threads},{_LOCAL_ATTEMPTS}]"
+    return local_master if "," in local_master else f"local[{_threads(local_master)},{_LOCAL_ATTEMPTS}]"
+
+
+def _threads(local_master: str) -> str:
+    """A number, or `*`."""
+    return local_master.removeprefix("local").strip("[]").partition(",")[0] or "1"
 
 
 def _launch(properties: dict[str, str], verbose: bool) -> object:
@@ -73,7 +77,7 @@ def spark_defaults(conf: dict[str, str], settings: Settings) -> dict[str, str]:
     }
     master = conf.get("spark.master", "local[*]")
     if is_local(master):
-        count = master.removeprefix("local").strip("[]").partition(",")[0] or "1"
+        count = _threads(master)
         cores = int(count) if count.isdigit() else usable_cores()
         gpus = visible_gpu_count() if settings.may_use_gpu else 0
         return defaults | {

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from spanmill.configs import RequestSettings
-from spanmill.reader.schema import ANSWERED, NO_ANSWER, Row, joined_notes
+from spanmill.reader.schema import ANSWERED, NO_ANSWER, VALID, Row, joined_notes
 from spanmill.reader.text.pairs import TokenisedPairs
 from spanmill.reader.text.ranking import Window, ranked_windows
 from spanmill.reader.text.windows import WindowPlan
@@ -47,7 +47,7 @@ class _Search:
     def take(self, row: Row, bonus: float) -> None:
         """The next window's result."""
         self.read += 1
-        if row["status"] not in (ANSWERED, NO_ANSWER):
+        if row["status"] not in VALID:
             self.result = row
             return
         self.milliseconds += row["latency_ms"]
@@ -91,7 +91,7 @@ class _Search:
 
     def row(self) -> Row:
         result = self.result or {}
-        if result["status"] not in (ANSWERED, NO_ANSWER):
+        if result["status"] not in VALID:
             return result
         return result | {"latency_ms": self.milliseconds, "readings": self.readings}
 
