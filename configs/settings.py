@@ -152,13 +152,18 @@ class JobSettings(Group):
     format: Literal[
         "auto", "parquet", "jsonl", "json", "csv", "tsv", "orc", "arrow", "xlsx", "documents", "table"
     ] = Field("auto", description="What INPUT is; auto goes by file extension.")
-    encoding: str | None = Field(None, description="Encoding of CSV, JSON and plain text files [UTF-8].")
+    encoding: str | None = Field(
+        None, description="Encoding of text files that do not name their own [UTF-8]."
+    )
     delimiter: str | None = Field(None, pattern="^.$", description="CSV field separator [from the header].")
     escape: str | None = Field(
         None, pattern="^.$", description="What stands before a quote inside a CSV value [a quote]."
     )
     no_quotes: bool = Field(False, description="Quotes in a CSV or TSV file are plain text.")
     skip_lines: int = Field(0, ge=0, description="Lines above the header of a CSV or TSV file.")
+    ocr: Literal["auto", "off", "always"] = Field(
+        "auto", description="Which pages are read as pictures; auto takes those that need it."
+    )
 
     partition_by: tuple[Text, ...] = Field(
         (), description="Write a folder per value of this column; repeatable."

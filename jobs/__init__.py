@@ -8,10 +8,10 @@ if TYPE_CHECKING:
     from spanmill.jobs.analysis.evaluation import evaluate_output
     from spanmill.jobs.analysis.markup import highlight
     from spanmill.jobs.analysis.reporting import write_report
-    from spanmill.jobs.analysis.sheets.export import export_sheet
-    from spanmill.jobs.analysis.teach import teach_guide
     from spanmill.jobs.pipeline.nightly import answer_files
     from spanmill.jobs.pipeline.streaming import stream_files
+    from spanmill.jobs.review.sheets.export import export_sheet
+    from spanmill.jobs.review.teach import teach_guide
     from spanmill.service import serve
 
 __all__ = [
@@ -31,9 +31,9 @@ _MODULES = {
     "stream_files": "pipeline.streaming",
     "compare_outputs": "analysis.comparison",
     "evaluate_output": "analysis.evaluation",
-    "export_sheet": "analysis.sheets.export",
+    "export_sheet": "review.sheets.export",
     "highlight": "analysis.markup",
-    "teach_guide": "analysis.teach",
+    "teach_guide": "review.teach",
     "write_report": "analysis.reporting",
 }
 

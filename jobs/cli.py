@@ -183,7 +183,7 @@ def report(output: str, **flags: Any) -> None:
 @_settings(_SPARK_KEYS)
 def export(output: str, file: str, as_json: bool, **flags: Any) -> None:
     """Write OUTPUT's answers to FILE.xlsx or FILE.csv, a row per document, with unsure cells marked."""
-    from spanmill.jobs.analysis.terminal import export_text
+    from spanmill.jobs.review.terminal import export_text
 
     result = jobs.export_sheet(output, file, **_given(flags))
     click.echo(json.dumps(result, indent=2) if as_json else export_text(result))
@@ -201,7 +201,7 @@ def export(output: str, file: str, as_json: bool, **flags: Any) -> None:
 @_settings(_TEACH_KEYS)
 def teach(labels: str, guide: str, as_json: bool, **flags: Any) -> None:
     """Learn from LABELS which passages answer each question, and write GUIDE for `answer --guide`."""
-    from spanmill.jobs.analysis.terminal import teaching_text
+    from spanmill.jobs.review.terminal import teaching_text
 
     result = jobs.teach_guide(labels, guide, **_given(flags))
     click.echo(json.dumps(result, indent=2) if as_json else teaching_text(result))

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from spanmill.configs import JobSettings, ModelSettings, Settings, SpanmillError, load_settings
 from spanmill.configs.loading import override_settings
-from spanmill.reader.backends.llm.replies import reply_counts
+from spanmill.reader.finishing.llm.replies import reply_counts
 from spanmill.reader.local_model import LocalModel
 from spanmill.reader.model_cache import open_models
 from spanmill.reader.pair_reader import PairReader
@@ -23,7 +23,7 @@ from spanmill.reader.tables.layout import check_names, laid_out
 
 if TYPE_CHECKING:
     from spanmill.reader.backends.backend import Backend
-    from spanmill.reader.backends.llm.client import Llm
+    from spanmill.reader.finishing.llm.client import Llm
 
 
 class Reader:
@@ -57,7 +57,7 @@ class Reader:
         self.source, self.settings, self.request = source, settings, Request.load(settings)
         self._lock = threading.Lock()
         if settings.llm_url and not llm:
-            from spanmill.reader.backends.llm.client import Llm  # its client takes a while to import
+            from spanmill.reader.finishing.llm.client import Llm  # its client takes a while to import
 
             llm = Llm(settings, settings.llm_concurrency)
         self.llm = llm

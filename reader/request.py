@@ -6,7 +6,7 @@ from typing import Any, Self
 from spanmill.configs import Question, RequestSettings
 from spanmill.configs.loading import override_request
 from spanmill.reader.guide.guide import Guide, Lesson, load_guide, question_key
-from spanmill.reader.guide.review import Verdict, document_digest
+from spanmill.reader.guide.verdicts import Verdict, document_digest
 
 
 class Request(RequestSettings):

@@ -17,7 +17,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from spanmill.configs import Settings, SpanmillError
-from spanmill.reader.backends.llm.replies import is_unsure
+from spanmill.reader.finishing.llm.replies import is_unsure
 from spanmill.reader.rows import groups_of
 from spanmill.reader.schema import Row
 from spanmill.reader.tables.found import Found

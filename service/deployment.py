@@ -8,12 +8,12 @@ from spanmill.configs import LlmSettings, ModelSettings, SpanmillError
 from spanmill.configs.loading import override_settings
 from spanmill.configs.shares import arm_of
 from spanmill.reader import Reader
-from spanmill.reader.decoding.typed.values import find_values
 from spanmill.reader.guide.guide import question_key
 from spanmill.reader.live_settings import TRIAL_PAIR, Setup, check_trial
 from spanmill.reader.local_model import LocalModel
 from spanmill.reader.request import Request
 from spanmill.reader.schema import result_schema
+from spanmill.reader.values.parsing import find_values
 from spanmill.service.shapes import PER_REQUEST, Ask, RefusalError
 
 SHORT, LONG = LANES = range(2)

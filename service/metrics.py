@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 
 from spanmill.reader.backends.cuda import nvml
-from spanmill.reader.backends.llm.replies import COUNTS
+from spanmill.reader.finishing.llm.replies import COUNTS
 from spanmill.reader.local_model import LocalModel
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)

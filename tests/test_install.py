@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 from shell_examples import clone
@@ -23,7 +24,11 @@ def test_it_runs_when_installed_outside_the_checkout(tiny, tmp_path, kind):
             subprocess.check_output(["git", *step.split()], cwd=source)
         package = f"git+{source.as_uri()}"
     subprocess.check_call([*pip, "install", *offline, "--target", site, package])
-    assert {path.name for path in site.iterdir()} == {"bin", "spanmill", "spanmill-0.1.0.dist-info"}
+    assert {path.name for path in site.iterdir()} == {
+        "bin",
+        "spanmill",
+        f"spanmill-{version('spanmill')}.dist-info",
+    }
     assert (site / "spanmill/jobs/analysis/report.html").exists()
     command = [site / "bin/spanmill", "answer", ROOT / "data/sample.parquet", "out", "--model", tiny]
     subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)})

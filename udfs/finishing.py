@@ -11,7 +11,7 @@ from pyspark.sql.pandas.functions import pandas_udf
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from spanmill.configs import Settings
-from spanmill.reader.guide.review import DIGEST_LENGTH
+from spanmill.reader.guide.verdicts import DIGEST_LENGTH
 from spanmill.reader.request import Request
 from spanmill.reader.schema import ANSWERED, SCHEMA, TYPED_SCHEMA, VALID, Row
 from spanmill.udfs.layout import CONTEXT, QUESTION, REPLY, RESULT, VARIANT

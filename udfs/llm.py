@@ -11,7 +11,7 @@ from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as sql
 
 from spanmill.configs import LlmSettings, Settings
-from spanmill.reader.backends.llm.replies import REPLY
+from spanmill.reader.finishing.llm.replies import REPLY
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.request import Request
 from spanmill.reader.rows import as_list
@@ -23,13 +23,13 @@ from spanmill.udfs.shipping import locate, ship
 from spanmill.udfs.vectorised import vectorised_udf
 
 if TYPE_CHECKING:
-    from spanmill.reader.backends.llm.client import Llm
+    from spanmill.reader.finishing.llm.client import Llm
 
 
 @lru_cache(1)
 def llm_of_worker(settings: LlmSettings, concurrency: int, job: object) -> "Llm":
     """It outlives a task, so that its connections do. A new `job` does not inherit a pause after failures."""
-    from spanmill.reader.backends.llm.client import Llm
+    from spanmill.reader.finishing.llm.client import Llm
 
     return Llm(settings, concurrency)
 

@@ -1,1 +1,1 @@
-"""Judging answers and learning from them: evaluate, compare, report and teach."""
+"""Judging answers, which only reads an OUTPUT: evaluate, compare and report."""

@@ -11,7 +11,7 @@ from spanmill.jobs.analysis.grading import earned, grades, value_of
 from spanmill.jobs.analysis.labels import NullGold, labelled_pairs, pairs_with_labels
 from spanmill.jobs.analysis.published import REJECTED, Figures, Published, analysis_session, published
 from spanmill.jobs.runtime.store import Location
-from spanmill.reader.guide.review import CONFIRMED, CORRECTED
+from spanmill.reader.guide.verdicts import CONFIRMED, CORRECTED
 from spanmill.reader.schema import ANSWERED
 from spanmill.udfs.columns import find, has_column
 from spanmill.udfs.finishing import of_type

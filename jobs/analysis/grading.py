@@ -12,9 +12,9 @@ from pyspark.sql.pandas.functions import pandas_udf
 from spanmill.configs import RequestSettings, Settings
 from spanmill.jobs.analysis.labels import GOLD
 from spanmill.jobs.analysis.squad import grade, grade_items
-from spanmill.reader.decoding.typed.values import PARSED_TYPES, find_values, yes_or_no
 from spanmill.reader.request import Request
 from spanmill.reader.schema import ANSWERED, NO_ANSWER
+from spanmill.reader.values.parsing import PARSED_TYPES, find_values, yes_or_no
 from spanmill.udfs.layout import VARIANT
 
 

@@ -6,7 +6,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from spanmill.configs import SpanmillError
 from spanmill.jobs.outputs.folder import Output
-from spanmill.reader.guide.review import Verdict
+from spanmill.reader.guide.verdicts import Verdict
 
 _FOLDER = "reviews"
 _VERDICTS = TypeAdapter(list[Verdict])

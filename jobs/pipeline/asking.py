@@ -14,7 +14,7 @@ from spanmill.jobs.cache.keys import KEY, hash_of
 from spanmill.jobs.cache.segment_cache import Contents, SegmentCache
 from spanmill.jobs.pipeline.run import Run
 from spanmill.jobs.runtime.cluster import task_slots
-from spanmill.reader.backends.llm import prompt, replies
+from spanmill.reader.finishing.llm import prompt, replies
 from spanmill.reader.schema import FAILED
 from spanmill.udfs import llm
 from spanmill.udfs.columns import INTERNAL

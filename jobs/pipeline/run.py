@@ -20,7 +20,7 @@ from spanmill.jobs.outputs.metrics import leave_metrics
 from spanmill.jobs.outputs.record import FORMAT_VERSION, ModelFigures, RunRecord
 from spanmill.jobs.outputs.shrink import ShrinkError
 from spanmill.jobs.runtime.redaction import public_address, public_property, without_credentials
-from spanmill.reader.backends.llm.replies import COUNTS
+from spanmill.reader.finishing.llm.replies import COUNTS
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.request import Request
 from spanmill.reader.schema import INVALID, STATUSES

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from spanmill.configs import SpanmillError
 from spanmill.reader.guide.features import Bag, Features, Floats
-from spanmill.reader.guide.review import Verdict
+from spanmill.reader.guide.verdicts import Verdict
 from spanmill.reader.text.passages import Indices
 
 FORMAT_VERSION = 1  # raise when a file's numbers would be read differently, as after a change to the features

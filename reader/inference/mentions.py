@@ -5,9 +5,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from spanmill.reader.decoding.typed.excerpt import Span
-from spanmill.reader.decoding.typed.lists import list_around
-from spanmill.reader.decoding.typed.sentences import whole_sentence
 from spanmill.reader.guide.guide import Lesson
 from spanmill.reader.inference.best_first import FIRST_BONUS, LATER_BONUS, skipped_note
 from spanmill.reader.inference.taught import GUIDED, guide_score, sentence_logits
@@ -17,6 +14,9 @@ from spanmill.reader.text.pairs import TokenisedPairs
 from spanmill.reader.text.ranking import Window, ranked_windows
 from spanmill.reader.text.terms import words_of
 from spanmill.reader.text.windows import Read, WindowPlan
+from spanmill.reader.values.excerpt import Span
+from spanmill.reader.values.lists import list_around
+from spanmill.reader.values.sentences import whole_sentence
 
 _MOST_ROUNDS = 20  # readings of one window
 _MOST_SENTENCES = 20  # that a guide may pick

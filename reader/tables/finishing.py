@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from spanmill.reader.backends.llm.passages import PassagePicker
-from spanmill.reader.backends.llm.replies import Inquiry, is_unsure, with_reply
-from spanmill.reader.decoding.typed.values import finish
+from spanmill.reader.finishing.llm.passages import PassagePicker
+from spanmill.reader.finishing.llm.replies import Inquiry, is_unsure, with_reply
+from spanmill.reader.finishing.value import finish
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.request import Request
 from spanmill.reader.schema import Row
 from spanmill.reader.tables.found import Found
 
 if TYPE_CHECKING:
-    from spanmill.reader.backends.llm.client import Llm
+    from spanmill.reader.finishing.llm.client import Llm
 
 
 def finish_row(row: Row, question: str, context: str, request: Request) -> Row:

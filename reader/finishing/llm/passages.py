@@ -4,13 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from spanmill.reader.backends.llm.replies import Inquiry
-from spanmill.reader.decoding.typed.excerpt import Span
+from spanmill.reader.finishing.llm.replies import Inquiry
 from spanmill.reader.guide.features import Features
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.request import Request
 from spanmill.reader.text.pairs import TokenisedPairs
 from spanmill.reader.text.tokens import Tokeniser
+from spanmill.reader.values.excerpt import Span
 
 _WHOLE_TEXT = 2000  # characters; a text up to this is its own best passage
 _PASSAGES = 6  # of about a hundred tokens

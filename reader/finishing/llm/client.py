@@ -10,10 +10,10 @@ from typing import Any
 import openai
 
 from spanmill.configs import LlmSettings
-from spanmill.reader.backends.llm import prompt
-from spanmill.reader.backends.llm.replies import Inquiry
-from spanmill.reader.decoding.typed.excerpt import Span
+from spanmill.reader.finishing.llm import prompt
+from spanmill.reader.finishing.llm.replies import Inquiry
 from spanmill.reader.schema import FAILED, Row
+from spanmill.reader.values.excerpt import Span
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 

@@ -8,9 +8,12 @@ from pyspark.sql import functions as sql
 
 from spanmill.configs import ModelSettings, Settings, SpanmillError, load_settings
 from spanmill.jobs.analysis.labels import gold_texts
-from spanmill.jobs.analysis.local_files import local_path, replacing
 from spanmill.jobs.analysis.published import Figures, analysis_session, published
-from spanmill.jobs.analysis.sheets.reviewed import (
+from spanmill.jobs.inputs.shards import PROBLEM, NoContextError
+from spanmill.jobs.inputs.source import Input
+from spanmill.jobs.outputs.reviews import store_verdicts, stored_verdicts
+from spanmill.jobs.review.local_files import local_path, replacing
+from spanmill.jobs.review.sheets.reviewed import (
     MOST_BYTES,
     MOST_ROWS,
     digest_of,
@@ -18,14 +21,11 @@ from spanmill.jobs.analysis.sheets.reviewed import (
     judge_sheet,
     read_sheet,
 )
-from spanmill.jobs.inputs.shards import PROBLEM, NoContextError
-from spanmill.jobs.inputs.source import Input
-from spanmill.jobs.outputs.reviews import store_verdicts, stored_verdicts
 from spanmill.jobs.runtime.session import JobSession
 from spanmill.jobs.runtime.store import Location
 from spanmill.reader import Reader
 from spanmill.reader.guide.guide import Guide, load_guide
-from spanmill.reader.guide.review import Verdict
+from spanmill.reader.guide.verdicts import Verdict
 from spanmill.reader.local_model import LocalModel
 from spanmill.reader.model_cache import open_models
 from spanmill.reader.rows import sort_rows

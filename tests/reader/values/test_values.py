@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from spanmill.reader.decoding.typed.values import finish
+from spanmill.reader.finishing.value import finish
 from spanmill.reader.request import Request
 from spanmill.reader.schema import answering
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 import regex
 from text_to_num import alpha2digit
 
-from spanmill.reader.decoding.typed.excerpt import Parsed, Span
+from spanmill.reader.values.excerpt import Parsed, Span
 
 _POWERS = {"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9, "trillion": 12}
 _SHORT_POWERS = {"k": 3, "m": 6, "mm": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9}  # only of money: 5m is a length

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from spanmill.jobs.analysis.sheets import headers
-from spanmill.jobs.analysis.sheets.cells import Cell, Value
+from spanmill.jobs.review.sheets import headers
+from spanmill.jobs.review.sheets.cells import Cell, Value
 
 
 class SheetRow(NamedTuple):

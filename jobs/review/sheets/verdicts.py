@@ -4,15 +4,15 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from spanmill.jobs.analysis.sheets.cells import Place
-from spanmill.jobs.analysis.sheets.headers import NO_ANSWER_WORD
+from spanmill.jobs.review.sheets.cells import Place
+from spanmill.jobs.review.sheets.headers import NO_ANSWER_WORD
 from spanmill.reader import Reader
-from spanmill.reader.decoding.typed.excerpt import Span, tidy
-from spanmill.reader.decoding.typed.sentences import whole_sentence
-from spanmill.reader.decoding.typed.values import PARSED_TYPES, find_values, yes_or_no
-from spanmill.reader.guide.review import Verdict, document_digest
+from spanmill.reader.guide.verdicts import Verdict, document_digest
 from spanmill.reader.request import Request
 from spanmill.reader.text.quotes import find_places
+from spanmill.reader.values.excerpt import Span, tidy
+from spanmill.reader.values.parsing import PARSED_TYPES, find_values, yes_or_no
+from spanmill.reader.values.sentences import whole_sentence
 
 _YES = {"yes", "y", "x", "ok", "true", "1", "✓", "✔", "right", "correct"}
 _NO = {"no", "n", "false", "0", "wrong"}

@@ -2,7 +2,7 @@
 
 import re
 
-from spanmill.reader.decoding.typed.excerpt import Span
+from spanmill.reader.values.excerpt import Span
 
 COMPANY_FORM = (
     r"\b(?i:inc|incorporated|corp|corporation|ltd|limited|plc|llc|llp|lp|ag|gmbh|co|pty|kg|jr|sr"

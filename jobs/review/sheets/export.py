@@ -12,16 +12,16 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 
 from spanmill.configs import SpanmillError, load_settings
-from spanmill.jobs.analysis.local_files import local_path, replacing
 from spanmill.jobs.analysis.published import Figures, Published, analysis_session, published
-from spanmill.jobs.analysis.sheets import headers
-from spanmill.jobs.analysis.sheets.cells import Cell, with_evidence
-from spanmill.jobs.analysis.sheets.csv_file import write_csv
-from spanmill.jobs.analysis.sheets.table import Sheet, SheetRow
-from spanmill.jobs.analysis.sheets.workbook import check_size, write_workbook
 from spanmill.jobs.outputs.reviews import stored_verdicts
+from spanmill.jobs.review.local_files import local_path, replacing
+from spanmill.jobs.review.sheets import headers
+from spanmill.jobs.review.sheets.cells import Cell, with_evidence
+from spanmill.jobs.review.sheets.csv_file import write_csv
+from spanmill.jobs.review.sheets.table import Sheet, SheetRow
+from spanmill.jobs.review.sheets.workbook import check_size, write_workbook
 from spanmill.jobs.runtime.store import Location, overlaps
-from spanmill.reader.guide.review import CONFIRMED, CORRECTED
+from spanmill.reader.guide.verdicts import CONFIRMED, CORRECTED
 from spanmill.reader.request import Request
 from spanmill.reader.schema import ANSWERED, VALID
 from spanmill.udfs.columns import INTERNAL

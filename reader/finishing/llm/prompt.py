@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from spanmill.reader.backends.llm.replies import DECLINED, QUOTED, REJECTED, Inquiry
-from spanmill.reader.decoding.typed.excerpt import Span
+from spanmill.reader.finishing.llm.replies import DECLINED, QUOTED, REJECTED, Inquiry
 from spanmill.reader.schema import Row
 from spanmill.reader.text.quotes import find_places
+from spanmill.reader.values.excerpt import Span
 
 VERSION = 1  # raise when a stored reply should be asked for again
 

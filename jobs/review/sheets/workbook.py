@@ -9,10 +9,10 @@ from typing import Any
 from xlsxwriter import Workbook
 
 from spanmill.configs import SpanmillError
-from spanmill.jobs.analysis.sheets import headers
-from spanmill.jobs.analysis.sheets.cells import SURE, Value
-from spanmill.jobs.analysis.sheets.table import Sheet, SheetColumn, SheetRow
-from spanmill.reader.decoding.typed.values import PARSED_TYPES
+from spanmill.jobs.review.sheets import headers
+from spanmill.jobs.review.sheets.cells import SURE, Value
+from spanmill.jobs.review.sheets.table import Sheet, SheetColumn, SheetRow
+from spanmill.reader.values.parsing import PARSED_TYPES
 
 MOST_ROWS = 1_048_575  # under the header
 _MOST_COLUMNS = 16_384

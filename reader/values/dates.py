@@ -9,7 +9,7 @@ from typing import Any
 import regex
 from text_to_num import alpha2digit
 
-from spanmill.reader.decoding.typed.excerpt import Parsed, Span
+from spanmill.reader.values.excerpt import Parsed, Span
 
 # Whose names of months are read. No name means one month in one of them and another in the next.
 _LANGUAGES = ["en", "de", "fr", "es", "it", "pt", "nl", "sv", "da", "nb", "fi", "pl", "ru", "uk", "tr"]

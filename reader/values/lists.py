@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from spanmill.reader.decoding.typed.bullets import bullets_around
-from spanmill.reader.decoding.typed.excerpt import Excerpt, Span
-from spanmill.reader.decoding.typed.names import NAME, is_company
-from spanmill.reader.decoding.typed.series import Series, series_around
 from spanmill.reader.text.terms import words_of
+from spanmill.reader.values.bullets import bullets_around
+from spanmill.reader.values.excerpt import Excerpt, Span
+from spanmill.reader.values.names import NAME, is_company
+from spanmill.reader.values.series import Series, series_around
 
 _REACH = 6000  # characters
 _DEFINED = re.compile(r"""["“]\s*([^"“”\n]{1,60}?)[\s,.]*["”]""")

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from spanmill.jobs.analysis.sheets.cells import Value
-from spanmill.jobs.analysis.sheets.table import Sheet, SheetRow
+from spanmill.jobs.review.sheets.cells import Value
+from spanmill.jobs.review.sheets.table import Sheet, SheetRow
 
 # Also after a line break or a semicolon, where a spreadsheet that expects another delimiter starts a cell.
 _FORMULA = re.compile(r"(^|[;\n])(\s*[=+\-@＝＋－＠])")

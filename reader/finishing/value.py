@@ -5,20 +5,15 @@ It needs only the spans that the model found, so a stored result can be finished
 
 import json
 
-from spanmill.configs import RequestSettings
-from spanmill.reader.decoding.typed.dates import find_dates
-from spanmill.reader.decoding.typed.excerpt import Excerpt, Parsed, Span, tidy
-from spanmill.reader.decoding.typed.lists import list_items
-from spanmill.reader.decoding.typed.numbers import find_numbers
-from spanmill.reader.decoding.typed.sentences import whole_sentence, without_heading
-from spanmill.reader.guide.review import CONFIRMED, CORRECTED, Verdict
+from spanmill.reader.guide.verdicts import CONFIRMED, CORRECTED, Verdict
 from spanmill.reader.request import Request
 from spanmill.reader.schema import VALID, Row, answering, joined_notes, without_overlaps
+from spanmill.reader.values.excerpt import Span, tidy
+from spanmill.reader.values.lists import list_items
+from spanmill.reader.values.parsing import PARSED_TYPES, parse_at
+from spanmill.reader.values.sentences import whole_sentence, without_heading
 
-PARSED_TYPES = ("date", "number")
-
-_VALUE_REACH = 200  # characters
-_PASSAGE_REACH = 2000
+_PASSAGE_REACH = 2000  # characters
 # Of the best candidate's score. One further behind is some other date of the text, and no answer at all.
 _CLOSE_BEHIND = 0.25
 
@@ -48,31 +43,6 @@ def finish(row: Row, question: str, context: str, request: Request) -> Row:
         ]
         row = answering(row, without_overlaps(grown))
     return _with_text(row, request)
-
-
-def find_values(text: str, request: RequestSettings) -> list[Parsed]:
-    """Every date in the text, or every number."""
-    if request.type == "date":
-        return find_dates(text, request.date_order)
-    return find_numbers(text, request.decimal_mark)
-
-
-def yes_or_no(word: str) -> str | None:
-    """As a value."""
-    return {"yes": "true", "true": "true", "no": "false", "false": "false"}.get(word.strip().lower())
-
-
-def parse_at(context: str, span: Span, request: RequestSettings) -> Parsed | None:
-    """The date or number that this span touches."""
-    excerpt = Excerpt(context, span, _VALUE_REACH)
-    touched = [each for each in find_values(excerpt.text, request) if each.span.overlaps(excerpt.span)]
-    if not touched:
-        return None
-    whole = excerpt.in_context(touched[0].span.joined(touched[-1].span))
-    if len({each.values for each in touched}) > 1:
-        return Parsed(whole.joined(span), (), f"the answer holds more than one {request.type}")
-    # A number keeps the unit that the model took with it.
-    return touched[0]._replace(span=whole if request.type == "date" else whole.joined(span))
 
 
 def _span(candidate: Row) -> Span:

@@ -9,15 +9,15 @@ from pyspark.sql import functions as sql
 
 from spanmill.configs import Settings, SpanmillError
 from spanmill.jobs.analysis.published import Figures, Published
-from spanmill.jobs.analysis.sheets import headers
-from spanmill.jobs.analysis.sheets.csv_file import unguarded
-from spanmill.jobs.analysis.sheets.verdicts import Entry, Judge, UnclearError
 from spanmill.jobs.inputs.shards import PROBLEM, NoContextError
 from spanmill.jobs.inputs.source import Input
+from spanmill.jobs.review.sheets import headers
+from spanmill.jobs.review.sheets.csv_file import unguarded
+from spanmill.jobs.review.sheets.verdicts import Entry, Judge, UnclearError
 from spanmill.jobs.runtime.session import JobSession
 from spanmill.jobs.runtime.store import Location
 from spanmill.reader import Reader
-from spanmill.reader.guide.review import Verdict
+from spanmill.reader.guide.verdicts import Verdict
 from spanmill.reader.request import Request
 from spanmill.reader.tables.layout import fold
 from spanmill.udfs.finishing import document_digest, has_digest_in

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple, Self
 
-from spanmill.reader.decoding.typed.excerpt import Span, tidy
-from spanmill.reader.decoding.typed.sentences import whole_sentence
-from spanmill.reader.decoding.typed.values import PARSED_TYPES, finish
-from spanmill.reader.guide.review import CONFIRMED, CORRECTED
+from spanmill.reader.finishing.value import finish
+from spanmill.reader.guide.verdicts import CONFIRMED, CORRECTED
 from spanmill.reader.request import Request
 from spanmill.reader.schema import ANSWERED, VALID, Row, joined_notes
+from spanmill.reader.values.excerpt import Span, tidy
+from spanmill.reader.values.parsing import PARSED_TYPES
+from spanmill.reader.values.sentences import whole_sentence
 
 SURE = 0.7  # the score, or the no-answer score, from which a cell is not marked
 

@@ -2,8 +2,8 @@
 
 import re
 
-from spanmill.reader.decoding.typed.excerpt import Excerpt, Span
 from spanmill.reader.text.passages import CLAUSE_END, SENTENCE_END, is_heading, paragraph_starts
+from spanmill.reader.values.excerpt import Excerpt, Span
 
 # A bullet, or a number or letter in one of its usual dresses, at the start of a line.
 MARKER = re.compile(

@@ -12,8 +12,8 @@ from tables import answers, counts, write
 
 from spanmill.configs import SpanmillError
 from spanmill.jobs import answer_files, export_sheet, teach_guide, write_report
-from spanmill.jobs.analysis.sheets import workbook
-from spanmill.jobs.analysis.sheets.verdicts import Entry, Judge, UnclearError
+from spanmill.jobs.review.sheets import workbook
+from spanmill.jobs.review.sheets.verdicts import Entry, Judge, UnclearError
 from spanmill.reader import Reader
 
 pytestmark = pytest.mark.usefixtures("spark")

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from spanmill.reader.decoding.typed.excerpt import Excerpt, Span
-from spanmill.reader.decoding.typed.names import name_at, without_full_stop
-from spanmill.reader.decoding.typed.sentences import MARKER
+from spanmill.reader.values.excerpt import Excerpt, Span
+from spanmill.reader.values.names import name_at, without_full_stop
+from spanmill.reader.values.sentences import MARKER
 
 _SHORT_WORDS = 12  # longer numbered paragraphs are clauses of the document, unless a colon leads into them
 _DESCRIPTION = re.compile(r"\s*\(\W*[\"“]|,? (?:an?|with|having|whose|of) ")

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from spanmill.reader.decoding.typed.excerpt import Excerpt, Span
-from spanmill.reader.decoding.typed.names import COMPANY_FORM, NAME, is_company, name_at, without_full_stop
 from spanmill.reader.text.passages import SENTENCE_END, paragraph_starts
+from spanmill.reader.values.excerpt import Excerpt, Span
+from spanmill.reader.values.names import COMPANY_FORM, NAME, is_company, name_at, without_full_stop
 
 _ITEM_WORDS = 5  # in an item that a series grows by, unless it is a name
 _HIDDEN = "\0"  # stands for what is in brackets, where a comma separates nothing

@@ -1,0 +1,1 @@
+"""The commands that take people's corrections back: sheets, verdicts and teaching."""

@@ -1,0 +1,1 @@
+"""Finding dates, numbers, lists and sentences in text."""
