@@ -16,7 +16,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import StructType
 
 from spanmill.jobs.outputs.folder import STAMP
-from spanmill.jobs.runtime.store import Entry, Store, literal
+from spanmill.jobs.runtime.store import FileInfo, Store, literal
 
 STAMP_PATTERN = r"\d{8}T\d{12}"
 
@@ -38,7 +38,7 @@ class Segment:
     path: str
     last_used: datetime
     keep_days: int | None  # as its writer asked; None in format 1
-    files: list[Entry]
+    files: list[FileInfo]
 
     @property
     def is_format_1(self) -> bool:
@@ -94,7 +94,7 @@ def write_segment(
         conf.set(_PROTOCOL_KEY, str(before))
 
 
-def is_damaged(store: Store, file: Entry) -> bool:
+def is_damaged(store: Store, file: FileInfo) -> bool:
     """Whether the file's bytes can be fetched and are still no table, as after a power cut."""
     content = io.BytesIO(store.read(file.path))
     try:

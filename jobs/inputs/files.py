@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame, DataFrameReader
 from spanmill.configs import Settings, SpanmillError
 from spanmill.jobs.inputs.limits import DOCUMENT_EXTENSIONS
 from spanmill.jobs.runtime.local_paths import surely_absent
-from spanmill.jobs.runtime.store import Entry, Location, Store, literal
+from spanmill.jobs.runtime.store import FileInfo, Location, Store, literal
 
 MANY_FILES = 32  # above this, a request per file from the driver starts to show
 
@@ -31,7 +31,7 @@ def refuse_absent(location: Location, settings: Settings) -> None:
         raise _absent(f"file:{path}")
 
 
-def list_files(store: Store) -> list[Entry]:
+def list_files(store: Store) -> list[FileInfo]:
     """A path that exists is taken as it is, so brackets in a name are not a pattern."""
     if store.exists(store.root):
         tops = [store.entry(store.root)]
@@ -60,7 +60,7 @@ def fixed_root(store: Store) -> str:
     return re.sub(r"/[^/]*[*?\[{].*", "", store.root)
 
 
-def for_each_file(probe: Callable[[Entry], _Found], files: Sequence[Entry]) -> list[_Found]:
+def for_each_file(probe: Callable[[FileInfo], _Found], files: Sequence[FileInfo]) -> list[_Found]:
     """Several at a time, since on an object store each one mostly waits."""
     with ThreadPoolExecutor(_THREADS) as pool:
         return list(pool.map(probe, files))
@@ -69,9 +69,9 @@ def for_each_file(probe: Callable[[Entry], _Found], files: Sequence[Entry]) -> l
 @dataclass(frozen=True)
 class Listing:
     store: Store
-    files: Sequence[Entry]  # all that INPUT holds, or all of a micro-batch
+    files: Sequence[FileInfo]  # all that INPUT holds, or all of a micro-batch
 
-    def load(self, reader: DataFrameReader, chosen: Sequence[Entry]) -> DataFrame:
+    def load(self, reader: DataFrameReader, chosen: Sequence[FileInfo]) -> DataFrame:
         """Spark lists a folder in bulk, but asks about each file that is named to it."""
         reader = reader.option("recursiveFileLookup", "true")
         extensions = {file.name.rpartition(".")[2] if "." in file.name else "" for file in chosen}

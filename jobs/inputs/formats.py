@@ -8,7 +8,7 @@ from spanmill.configs import JobSettings, SpanmillError
 from spanmill.jobs.inputs.files import Listing, for_each_file
 from spanmill.jobs.inputs.limits import DOCUMENT_EXTENSIONS, OTHER_DOCUMENT_EXTENSIONS
 from spanmill.jobs.inputs.tables.parquet import MAGIC
-from spanmill.jobs.runtime.store import Entry, Store
+from spanmill.jobs.runtime.store import FileInfo, Store
 
 DOCUMENTS = "documents"
 
@@ -33,7 +33,7 @@ _DERIVED = re.compile(r"cache-\w+\.arrow")  # what `Dataset.map` leaves beside a
 
 class DataFiles(NamedTuple):
     format: str
-    files: list[Entry]
+    files: list[FileInfo]
 
 
 def data_files(listing: Listing, settings: JobSettings) -> DataFiles:
@@ -41,7 +41,7 @@ def data_files(listing: Listing, settings: JobSettings) -> DataFiles:
     if settings.format == DOCUMENTS:
         return DataFiles(DOCUMENTS, documents_among(listing.files))
     files = [file for file in listing.files if not file.hidden and not _DERIVED.fullmatch(file.name)]
-    by_format: dict[str | None, list[Entry]] = {}
+    by_format: dict[str | None, list[FileInfo]] = {}
     for file, kind in zip(
         files, for_each_file(lambda file: _table_format(listing.store, file), files), strict=True
     ):
@@ -68,11 +68,11 @@ def data_files(listing: Listing, settings: JobSettings) -> DataFiles:
     return DataFiles(DOCUMENTS, [] if only_notices else documents)
 
 
-def documents_among(files: Sequence[Entry]) -> list[Entry]:
+def documents_among(files: Sequence[FileInfo]) -> list[FileInfo]:
     return [file for file in files if file.extension in (*DOCUMENT_EXTENSIONS, *OTHER_DOCUMENT_EXTENSIONS)]
 
 
-def _table_format(store: Store, file: Entry) -> str | None:
+def _table_format(store: Store, file: FileInfo) -> str | None:
     extension = _EXTENSION.search(file.name.lower())
     if extension and extension[1] in _FORMATS:
         return _FORMATS[extension[1]]

@@ -23,7 +23,7 @@ from spanmill.jobs.inputs.tables.json_files import read_json
 from spanmill.jobs.inputs.tables.parquet import read_parquet
 from spanmill.jobs.inputs.tables.workbooks import read_workbooks
 from spanmill.jobs.runtime.session import JobSession
-from spanmill.jobs.runtime.store import Entry, Location
+from spanmill.jobs.runtime.store import FileInfo, Location
 from spanmill.udfs.columns import has_column
 
 _TABLE_NAME = re.compile(r"(\w+|`[^`]+`)(\.(\w+|`[^`]+`)){0,2}")
@@ -35,7 +35,7 @@ _NAMED = 3  # skipped files in a note
 class Source:
     frame: DataFrame
     format: str = "table"
-    files: Sequence[Entry] = ()  # as they were when listed, skipped ones too
+    files: Sequence[FileInfo] = ()  # as they were when listed, skipped ones too
     notes: list[str] = field(default_factory=list)
     extracted: int | None = None  # documents whose text was not in the cache
 
@@ -63,7 +63,7 @@ class Input:
             and self._session.shared.catalog.tableExists(self._name)
         )
 
-    def list_files(self) -> list[Entry]:
+    def list_files(self) -> list[FileInfo]:
         return list_files(self._store)
 
     def read(self, table_columns: StructType | None = None, texts: SegmentCache | None = None) -> Source:
@@ -159,7 +159,7 @@ class FileReader:
             raise
 
 
-def check_unchanged(source: Source, files: Sequence[Entry]) -> None:
+def check_unchanged(source: Source, files: Sequence[FileInfo]) -> None:
     """A run reads its input more than once, which is sound only if it stayed the same."""
     now = set(files)
     for file in source.files:

@@ -15,7 +15,7 @@ class ShrinkError(SpanmillError):
         )
 
 
-def check_trial(previous: RunRecord | None, settings: JobSettings) -> None:
+def check_limited_run(previous: RunRecord | None, settings: JobSettings) -> None:
     if settings.limit and previous and previous.rows and not (previous.trial or settings.allow_shrink):
         raise ShrinkError("a trial with --limit would replace rows of a whole table (use another OUTPUT)")
 

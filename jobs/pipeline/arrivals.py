@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from spanmill.jobs.inputs.files import list_files
 from spanmill.jobs.outputs.folder import Output
-from spanmill.jobs.runtime.store import Entry, Store
+from spanmill.jobs.runtime.store import FileInfo, Store
 
 _SETTLE_SECONDS = 1.0
 
@@ -38,11 +38,11 @@ class Arrivals:
         # These are either read already, or sure to be handed over.
         self._had_content = {file.path for file in list_files(store) if file.size} - self._remembered.empty
 
-    def take(self, from_spark: Iterable[str]) -> list[Entry]:
+    def take(self, from_spark: Iterable[str]) -> list[FileInfo]:
         """The micro-batch's files, once none is still being written."""
         handed, before = set(from_spark), self._remembered
 
-        def wanted(listing: list[Entry]) -> list[Entry]:
+        def wanted(listing: list[FileInfo]) -> list[FileInfo]:
             new = (file for file in listing if file.path in handed or file.path not in self._had_content)
             return [file for file in new if file.path not in before.taken_early]
 

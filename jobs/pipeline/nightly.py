@@ -24,7 +24,7 @@ from spanmill.jobs.outputs.folder import Output
 from spanmill.jobs.outputs.names import ANSWERS
 from spanmill.jobs.outputs.record import RunRecord
 from spanmill.jobs.outputs.reviews import stored_verdicts
-from spanmill.jobs.outputs.shrink import check_shrink, check_trial
+from spanmill.jobs.outputs.shrink import check_limited_run, check_shrink
 from spanmill.jobs.outputs.table import (
     StagedTable,
     partition_columns,
@@ -121,7 +121,7 @@ def _answer(
     output: Output,
 ) -> RunRecord:
     spark, settings, previous = session.spark, run.settings, output.record()
-    check_trial(previous, settings)
+    check_limited_run(previous, settings)
     kept = _table_to_append_to(previous, settings)
     kept_columns = table_columns(spark, output.path(ANSWERS), kept) if kept else None
     catalog = None

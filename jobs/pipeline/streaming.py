@@ -29,7 +29,7 @@ from spanmill.jobs.pipeline.run import Run
 from spanmill.jobs.runtime.failures import one_line_errors
 from spanmill.jobs.runtime.local_paths import surely_absent
 from spanmill.jobs.runtime.session import JobSession, job_session
-from spanmill.jobs.runtime.store import Entry, Location, Store, literal
+from spanmill.jobs.runtime.store import FileInfo, Location, Store, literal
 from spanmill.reader.live_settings import TRIAL_PAIR, LiveSettings, Setup, check_trial
 from spanmill.reader.request import Request
 from spanmill.udfs.layout import same_columns
@@ -150,7 +150,9 @@ class _Stream:
         run.leave_metrics(output, record)
         log.info(record.summary().replace("\n", "; "))
 
-    def _data_among(self, arrived: list[Entry], before: RunRecord | None) -> tuple[list[Entry], Settings]:
+    def _data_among(
+        self, arrived: list[FileInfo], before: RunRecord | None
+    ) -> tuple[list[FileInfo], Settings]:
         """The files to read, and with what. A stream holds documents or rows of tables, as it began."""
         settings = self._live.current.settings
         if before and before.input_format == DOCUMENTS:

@@ -19,7 +19,7 @@ Location = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Entry:
+class FileInfo:
     path: str
     folder: bool
     size: int
@@ -83,14 +83,14 @@ class Store:
     def exists(self, path: str) -> bool:
         return bool(self._system.exists(self._path(path)))
 
-    def entry(self, path: str) -> Entry:
+    def entry(self, path: str) -> FileInfo:
         return _entry(self._system.getFileStatus(self._path(path)))
 
-    def children(self, path: str) -> list[Entry]:
+    def children(self, path: str) -> list[FileInfo]:
         """In order, without the dot files that file browsers and notebooks leave."""
         return [entry for entry in self._list(path) if not entry.name.startswith(".")]
 
-    def walk(self, path: str) -> list[Entry]:
+    def walk(self, path: str) -> list[FileInfo]:
         """The files under a folder, at any depth, in order. A hidden folder is listed, but not entered."""
         if not self.is_object_store:
             nested = (
@@ -107,18 +107,18 @@ class Store:
                 *folders, _ = file.removeprefix(path).split("/")
                 hidden = next((depth for depth, name in enumerate(folders, 1) if _is_hidden(name)), None)
                 if hidden:
-                    found.add(Entry(path + "/".join(folders[:hidden]), True, 0, 0))
+                    found.add(FileInfo(path + "/".join(folders[:hidden]), True, 0, 0))
                 else:
-                    found.add(Entry(file, False, status.getLen(), status.getModificationTime()))
+                    found.add(FileInfo(file, False, status.getLen(), status.getModificationTime()))
         return sorted(found, key=lambda entry: entry.path)
 
-    def _list(self, path: str) -> list[Entry]:
+    def _list(self, path: str) -> list[FileInfo]:
         found = []
         with _absent_is_empty():
             found = self._system.listStatus(self._path(path))
         return sorted(map(_entry, found), key=lambda entry: entry.path)
 
-    def matching(self, pattern: str) -> list[Entry]:
+    def matching(self, pattern: str) -> list[FileInfo]:
         return [_entry(status) for status in self._system.globStatus(self._path(pattern)) or []]
 
     def read(self, path: str, start: int = 0, size: int = 2**31 - 9) -> bytes:
@@ -158,7 +158,7 @@ def _absent_is_empty() -> Iterator[None]:
             raise
 
 
-def _entry(status: Any) -> Entry:
-    return Entry(
+def _entry(status: Any) -> FileInfo:
+    return FileInfo(
         status.getPath().toString(), status.isDirectory(), status.getLen(), status.getModificationTime()
     )

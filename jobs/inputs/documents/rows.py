@@ -18,7 +18,7 @@ from spanmill.jobs.inputs.documents.isolation import IsolatedExtractor
 from spanmill.jobs.inputs.files import Listing, fixed_root
 from spanmill.jobs.inputs.shards import NOTE, PATH, PROBLEM, Shard
 from spanmill.jobs.runtime.session import JobSession
-from spanmill.jobs.runtime.store import Entry
+from spanmill.jobs.runtime.store import FileInfo
 from spanmill.udfs.layout import PAGE_STARTS
 
 _TEXTS = pa.schema(
@@ -48,7 +48,7 @@ def text_contents() -> Contents:
 def read_documents(
     session: JobSession,
     listing: Listing,
-    files: Sequence[Entry],
+    files: Sequence[FileInfo],
     settings: Settings,
     cache: SegmentCache | None,
 ) -> tuple[Shard, int]:
@@ -85,7 +85,7 @@ def read_documents(
     return Shard(frame, [file.path for file in files]), extracted
 
 
-def _refusal(file: Entry) -> str | None:
+def _refusal(file: FileInfo) -> str | None:
     """What is wrong with a file, as far as its listing shows."""
     if file.extension not in limits.DOCUMENT_EXTENSIONS:
         return f"the file's format is not read: save the .{file.extension} as .docx or as a PDF with text"
@@ -96,7 +96,9 @@ def _refusal(file: Entry) -> str | None:
     return None if file.size else "the file is empty"
 
 
-def _contents(session: JobSession, listing: Listing, files: Sequence[Entry], settings: Settings) -> DataFrame:
+def _contents(
+    session: JobSession, listing: Listing, files: Sequence[FileInfo], settings: Settings
+) -> DataFrame:
     loaded = listing.load(session.spark.read.format("binaryFile").options(**_READ_OPTIONS), files)
     extension = sql.lower(sql.substring_index("path", ".", -1))
     how = sql.lit(f"{extract.VERSION} {settings.encoding} {settings.max_context_chars}")
@@ -107,7 +109,7 @@ def _contents(session: JobSession, listing: Listing, files: Sequence[Entry], set
 def _texts(
     session: JobSession,
     listing: Listing,
-    by_key: dict[str, Entry],
+    by_key: dict[str, FileInfo],
     index: DataFrame,
     settings: Settings,
     cache: SegmentCache | None,

@@ -19,11 +19,15 @@ from spanmill.jobs.inputs.tables.file_streams import (
     parse,
 )
 from spanmill.jobs.runtime.session import JobSession
-from spanmill.jobs.runtime.store import Entry
+from spanmill.jobs.runtime.store import FileInfo
 
 
 def read_csv(
-    session: JobSession, listing: Listing, files: Sequence[Entry], settings: JobSettings, usual_delimiter: str
+    session: JobSession,
+    listing: Listing,
+    files: Sequence[FileInfo],
+    settings: JobSettings,
+    usual_delimiter: str,
 ) -> list[Shard]:
     def parser(batches: Iterable[pa.RecordBatch]) -> Iterator[Parsed]:
         for file in open_files(batches, settings.encoding):

@@ -20,7 +20,7 @@ from spanmill.configs import SpanmillError
 from spanmill.jobs.inputs.files import Listing
 from spanmill.jobs.inputs.shards import PATH, NoContextError, path_column
 from spanmill.jobs.runtime.session import JobSession
-from spanmill.jobs.runtime.store import Entry
+from spanmill.jobs.runtime.store import FileInfo
 
 _BATCH_ROWS = 2000
 _BATCH_CHARS = 8 << 20
@@ -39,7 +39,9 @@ def entry_path(uri: str) -> str:
     return unquote(uri).replace(":///", ":/", 1)
 
 
-def lines_of(session: JobSession, listing: Listing, files: Sequence[Entry], whole: bool = True) -> DataFrame:
+def lines_of(
+    session: JobSession, listing: Listing, files: Sequence[FileInfo], whole: bool = True
+) -> DataFrame:
     """Each file's lines, together and in order. Unless `whole`, a large file comes as several blocks."""
     lines = listing.load(session.spark.read.format("text").option("lineSep", "\n"), files).select(
         path_column(),

@@ -14,11 +14,11 @@ from spanmill.jobs.inputs.tables.file_streams import Parsed, Parser, lines_of, o
 from spanmill.jobs.inputs.tables.json_parser import MAX_DOCUMENT_BYTES, parse_json, too_large
 from spanmill.jobs.inputs.tables.json_shapes import MANY_COLUMNS, Shape
 from spanmill.jobs.runtime.session import JobSession
-from spanmill.jobs.runtime.store import Entry
+from spanmill.jobs.runtime.store import FileInfo
 
 
 def read_json(
-    session: JobSession, listing: Listing, files: Sequence[Entry], settings: JobSettings, notes: list[str]
+    session: JobSession, listing: Listing, files: Sequence[FileInfo], settings: JobSettings, notes: list[str]
 ) -> list[Shard]:
     def parser(lines_only: bool) -> Parser:
         def run(batches: Iterable[pa.RecordBatch]) -> Iterator[Parsed]:
@@ -50,7 +50,10 @@ def read_json(
 
 
 def typed_rows(
-    session: JobSession, sources: Sequence[tuple[DataFrame, Parser]], files: Sequence[Entry], notes: list[str]
+    session: JobSession,
+    sources: Sequence[tuple[DataFrame, Parser]],
+    files: Sequence[FileInfo],
+    notes: list[str],
 ) -> Shard:
     """From parsers that give rows of JSON, and then tell their `Shape`."""
     rows, told = parse(session, *sources)

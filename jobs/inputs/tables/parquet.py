@@ -15,8 +15,8 @@ from pyspark.sql.types import StructField, StructType
 from spanmill.configs import SpanmillError
 from spanmill.jobs.inputs.files import MANY_FILES, Listing, for_each_file
 from spanmill.jobs.inputs.shards import Shard, path_column
-from spanmill.jobs.inputs.tables.parquet_types import HALF, Reading, apply, change_notes, reading
-from spanmill.jobs.runtime.store import Entry, Store
+from spanmill.jobs.inputs.tables.parquet_types import HALF, Conversion, apply, change_notes, conversion
+from spanmill.jobs.runtime.store import FileInfo, Store
 from spanmill.udfs.columns import column
 
 MAGIC = b"PAR1"
@@ -25,13 +25,13 @@ _TAIL = 16_384  # bytes, which hold most footers whole
 
 
 def read_parquet(
-    spark: SparkSession, listing: Listing, files: Sequence[Entry], notes: list[str]
+    spark: SparkSession, listing: Listing, files: Sequence[FileInfo], notes: list[str]
 ) -> list[Shard]:
     if len(files) > MANY_FILES and _share_a_schema(spark, listing, files):
         schemas = [_schema(listing.store, files[0])] * len(files)
     else:
         schemas = for_each_file(lambda file: _schema(listing.store, file), files)
-    groups: dict[tuple[pa.Schema, bytes | None], list[Entry]] = {}
+    groups: dict[tuple[pa.Schema, bytes | None], list[FileInfo]] = {}
     for file, schema in zip(files, schemas, strict=True):
         declared = (schema.metadata or {}).get(_SPARK_SCHEMA)
         groups.setdefault((schema.remove_metadata(), declared), []).append(file)
@@ -39,25 +39,25 @@ def read_parquet(
     shards = []
     for (schema, declared), group in groups.items():
         paths = [file.path for file in group]
-        readings = {field.name: reading(field.type) for field in schema}
-        if len(readings) < len(schema):
+        conversions = {field.name: conversion(field.type) for field in schema}
+        if len(conversions) < len(schema):
             raise SpanmillError(f"{paths[0]} has two columns of one name: rename one")
-        if spark.version < "4" and any(HALF in how.changes for how in readings.values()):
+        if spark.version < "4" and any(HALF in how.changes for how in conversions.values()):
             raise SpanmillError(f"{paths[0]} has a float16 column, which Spark 3.5 cannot open: use Spark 4")
         # Spark's own types, such as vectors, are recorded only there. A rewrite can leave the record stale.
         for field in StructType.fromJson(json.loads(declared)) if declared else ():
-            if field.name in readings and not readings[field.name].changes and _is_spark_only(field):
-                readings[field.name] = Reading(field.dataType)
-        stored = StructType([StructField(name, how.stored) for name, how in readings.items()])
+            if field.name in conversions and not conversions[field.name].changes and _is_spark_only(field):
+                conversions[field.name] = Conversion(field.dataType)
+        stored = StructType([StructField(name, how.stored) for name, how in conversions.items()])
         reader = spark.read.schema(stored).option("parquet.page.verify-checksum.enabled", "true")
         frame = listing.load(reader.format("parquet"), group)
-        columns = (apply(how, column(name)).alias(name) for name, how in readings.items())
+        columns = (apply(how, column(name)).alias(name) for name, how in conversions.items())
         shards.append(Shard(frame.select(*columns, path_column()), paths))
-        notes += change_notes(readings)
+        notes += change_notes(conversions)
     return shards
 
 
-def _share_a_schema(spark: SparkSession, listing: Listing, files: Sequence[Entry]) -> bool:
+def _share_a_schema(spark: SparkSession, listing: Listing, files: Sequence[FileInfo]) -> bool:
     """The executors read the footers. Only if they differ, or Spark refuses one, must we look at each."""
     with suppress(Py4JError, PySparkException):
         merged = listing.load(spark.read.format("parquet").option("mergeSchema", "true"), files).schema
@@ -70,7 +70,7 @@ def _is_spark_only(field: StructField) -> bool:
     return any(mark in field.dataType.json() for mark in ('"udt"', '"variant"', '"interval '))
 
 
-def _schema(store: Store, file: Entry) -> pa.Schema:
+def _schema(store: Store, file: FileInfo) -> pa.Schema:
     try:
         tail = store.read(file.path, max(0, file.size - _TAIL))
         size = int.from_bytes(tail[-8:-4], "little") + 8

@@ -16,78 +16,78 @@ _UNSIGNED = {8: spark.ShortType(), 16: spark.IntegerType(), 32: spark.LongType()
 _DIGITS = {"s": 3, "ms": 3, "us": 6, "ns": 9}  # Parquet stores seconds as milliseconds
 
 
-class Reading(NamedTuple):
+class Conversion(NamedTuple):
     stored: spark.DataType  # the type to ask Spark's reader for
     convert: Callable[[Column], Column] | None = None
     changes: tuple[str, ...] = ()  # to tell the user
 
 
-def reading(kind: pa.DataType, from_parquet: bool = True) -> Reading:
+def conversion(kind: pa.DataType, from_parquet: bool = True) -> Conversion:
     """Otherwise it is from Arrow, whose values pyarrow casts to the stored type."""
     if isinstance(kind, pa.BaseExtensionType):
         if kind.extension_name == "arrow.uuid":
-            return Reading(spark.BinaryType(), _uuid, ("UUID as text",))
-        return reading(kind.storage_type, from_parquet)
+            return Conversion(spark.BinaryType(), _uuid, ("UUID as text",))
+        return conversion(kind.storage_type, from_parquet)
     if pa.types.is_dictionary(kind):
-        return reading(kind.value_type, from_parquet)
+        return conversion(kind.value_type, from_parquet)
     if pa.types.is_struct(kind):
         return _struct(kind, from_parquet)
     if pa.types.is_map(kind):
-        return _map(reading(kind.key_type, from_parquet), reading(kind.item_type, from_parquet))
+        return _map(conversion(kind.key_type, from_parquet), conversion(kind.item_type, from_parquet))
     if pa.types.is_nested(kind):
-        stored, convert, changes = reading(kind.value_type, from_parquet)
-        return Reading(spark.ArrayType(stored), convert and (lambda c: sql.transform(c, convert)), changes)
+        stored, convert, changes = conversion(kind.value_type, from_parquet)
+        return Conversion(spark.ArrayType(stored), convert and (lambda c: sql.transform(c, convert)), changes)
     if not from_parquet and pa.types.is_float16(kind):
-        return Reading(spark.FloatType(), None, (HALF,))
+        return Conversion(spark.FloatType(), None, (HALF,))
     if not from_parquet and pa.types.is_timestamp(kind) and kind.unit == "s":
         return _leaf(pa.timestamp("us", kind.tz))
     if not from_parquet and kind == pa.time32("s"):
-        return Reading(
+        return Conversion(
             spark.IntegerType(), lambda c: _clock(c * 1000, _DIGITS["ms"]), ("time of day as text",)
         )
     return _leaf(kind)
 
 
-def change_notes(readings: dict[str, Reading]) -> list[str]:
+def change_notes(conversions: dict[str, Conversion]) -> list[str]:
     return [
         f"column {name!r} has a type that Spark lacks: kept {change}"
-        for name, how in readings.items()
+        for name, how in conversions.items()
         for change in how.changes
     ]
 
 
-def _leaf(kind: pa.DataType) -> Reading:
+def _leaf(kind: pa.DataType) -> Conversion:
     if pa.types.is_null(kind):
-        return Reading(spark.IntegerType(), lambda c: sql.lit(None))
+        return Conversion(spark.IntegerType(), lambda c: sql.lit(None))
     if pa.types.is_unsigned_integer(kind):
-        return Reading(_UNSIGNED[kind.bit_width])
+        return Conversion(_UNSIGNED[kind.bit_width])
     if pa.types.is_float16(kind):
-        return Reading(spark.BinaryType(), _half, (HALF,))
+        return Conversion(spark.BinaryType(), _half, (HALF,))
     if pa.types.is_decimal(kind):
         if kind.precision > _MAX_DIGITS:
-            return Reading(
+            return Conversion(
                 spark.BinaryType(), None, (f"{kind} as the big-endian bytes of its unscaled value",)
             )
-        return Reading(spark.DecimalType(kind.precision, kind.scale))
+        return Conversion(spark.DecimalType(kind.precision, kind.scale))
     if pa.types.is_timestamp(kind):
         if kind.unit == "ns":
-            return Reading(spark.LongType(), None, ("timestamp[ns] as nanoseconds since 1970",))
+            return Conversion(spark.LongType(), None, ("timestamp[ns] as nanoseconds since 1970",))
         # The footer is read with INT96, which is an instant, marked as seconds.
-        return Reading(spark.TimestampType() if kind.tz or kind.unit == "s" else spark.TimestampNTZType())
+        return Conversion(spark.TimestampType() if kind.tz or kind.unit == "s" else spark.TimestampNTZType())
     if pa.types.is_time(kind):
         stored = spark.IntegerType() if kind.bit_width == 32 else spark.LongType()
-        return Reading(stored, lambda c: _clock(c, _DIGITS[kind.unit]), ("time of day as text",))
+        return Conversion(stored, lambda c: _clock(c, _DIGITS[kind.unit]), ("time of day as text",))
     if pa.types.is_duration(kind):
-        return Reading(spark.LongType(), None, (f"duration as a count of {kind.unit}",))
+        return Conversion(spark.LongType(), None, (f"duration as a count of {kind.unit}",))
     if pa.types.is_date(kind):
-        return Reading(spark.DateType())
+        return Conversion(spark.DateType())
     if "string" in str(kind) or "binary" in str(kind):  # large, fixed-size and view kinds too
-        return Reading(spark.StringType() if "string" in str(kind) else spark.BinaryType())
-    return Reading(from_arrow_type(kind))
+        return Conversion(spark.StringType() if "string" in str(kind) else spark.BinaryType())
+    return Conversion(from_arrow_type(kind))
 
 
-def _struct(kind: pa.StructType, from_parquet: bool) -> Reading:
-    fields = {field.name: reading(field.type, from_parquet) for field in kind}
+def _struct(kind: pa.StructType, from_parquet: bool) -> Conversion:
+    fields = {field.name: conversion(field.type, from_parquet) for field in kind}
     stored = spark.StructType([spark.StructField(name, field.stored) for name, field in fields.items()])
 
     def convert(value: Column) -> Column:
@@ -95,20 +95,20 @@ def _struct(kind: pa.StructType, from_parquet: bool) -> Reading:
         return sql.when(value.isNotNull(), sql.struct(*parts))
 
     changes = tuple(change for field in fields.values() for change in field.changes)
-    return Reading(stored, convert if any(field.convert for field in fields.values()) else None, changes)
+    return Conversion(stored, convert if any(field.convert for field in fields.values()) else None, changes)
 
 
-def _map(key: Reading, item: Reading) -> Reading:
+def _map(key: Conversion, item: Conversion) -> Conversion:
     def convert(value: Column) -> Column:
         return sql.transform_values(
             sql.transform_keys(value, lambda k, _: apply(key, k)), lambda _, v: apply(item, v)
         )
 
     stored = spark.MapType(key.stored, item.stored)
-    return Reading(stored, convert if key.convert or item.convert else None, key.changes + item.changes)
+    return Conversion(stored, convert if key.convert or item.convert else None, key.changes + item.changes)
 
 
-def apply(how: Reading, value: Column) -> Column:
+def apply(how: Conversion, value: Column) -> Column:
     return how.convert(value) if how.convert else value
 
 

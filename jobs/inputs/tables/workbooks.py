@@ -19,14 +19,14 @@ from spanmill.jobs.inputs.tables.json_files import typed_rows
 from spanmill.jobs.inputs.tables.json_parser import as_row
 from spanmill.jobs.inputs.tables.json_shapes import Shape
 from spanmill.jobs.runtime.session import JobSession
-from spanmill.jobs.runtime.store import Entry
+from spanmill.jobs.runtime.store import FileInfo
 from spanmill.reader.tables.layout import fold
 
 _SEARCHED_ROWS = 20  # for the header, which may stand under a title
 
 
 def read_workbooks(
-    session: JobSession, listing: Listing, files: Sequence[Entry], settings: JobSettings, notes: list[str]
+    session: JobSession, listing: Listing, files: Sequence[FileInfo], settings: JobSettings, notes: list[str]
 ) -> list[Shard]:
     for file in (file for file in files if not 0 < file.size <= MAX_FILE_BYTES):
         raise SpanmillError(f"cannot read {file.path}: {too_large() if file.size else 'the file is empty'}")
