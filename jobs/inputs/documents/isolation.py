@@ -7,10 +7,12 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 
 from spanmill.configs.errors import SpanmillError
 from spanmill.jobs.inputs import limits
-from spanmill.jobs.inputs.documents.extract import Extracted, Request, extract
+from spanmill.jobs.inputs.documents.document import DocumentFile, DocumentText
+from spanmill.jobs.inputs.documents.extract import extract
 
 
 class IsolatedExtractor:
@@ -20,7 +22,7 @@ class IsolatedExtractor:
         self._seconds = seconds
         self._child: subprocess.Popen[bytes] | None = None
 
-    def __call__(self, request: Request) -> Extracted:
+    def __call__(self, file: DocumentFile) -> DocumentText:
         if self._child is None or self._child.poll() is not None:
             command = [sys.executable, "-m", __name__, str(self._seconds)]
             environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}  # Spark adds to ours
@@ -31,9 +33,9 @@ class IsolatedExtractor:
         assert child.stdin
         assert child.stdout
         with suppress(EOFError, OSError, pickle.UnpicklingError):
-            pickle.dump(tuple(request), child.stdin)
+            pickle.dump(tuple(file), child.stdin)
             child.stdin.flush()
-            return Extracted(*pickle.load(child.stdout))
+            return DocumentText(*pickle.load(child.stdout))
         status = child.wait()
         if status > 0:  # not a signal, so not this file's doing
             raise SpanmillError(
@@ -43,18 +45,19 @@ class IsolatedExtractor:
         problem = (
             f"the file took over {self._seconds} s to read" if timed_out else "the file crashed its parser"
         )
-        return Extracted(problem=problem, may_pass=True)
+        return DocumentText(problem=problem, may_pass=True)
 
 
 def _serve(seconds: int) -> None:
     with suppress(ValueError, OSError):  # macOS has no such limit, and ours may be lower already
         resource.setrlimit(resource.RLIMIT_DATA, (limits.MAX_MEMORY_BYTES,) * 2)
     replies, sys.stdout = sys.stdout.buffer, sys.stderr  # a parser that prints must not spoil a reply
+    restart_clock = partial(signal.alarm, seconds)  # with no handler, it ends the process even inside C code
     with suppress(EOFError):
         while True:
-            request = Request(*pickle.load(sys.stdin.buffer))
-            signal.alarm(seconds)  # with no handler, this ends the process even inside C code
-            found = extract(request)
+            file = DocumentFile(*pickle.load(sys.stdin.buffer))
+            restart_clock()
+            found = extract(file._replace(restart_clock=restart_clock))
             signal.alarm(0)
             pickle.dump(tuple(found), replies)
             replies.flush()

@@ -14,6 +14,7 @@ from spanmill.configs import Settings, SpanmillError
 from spanmill.jobs.cache.segment_cache import Contents, SegmentCache
 from spanmill.jobs.inputs import limits
 from spanmill.jobs.inputs.documents import extract
+from spanmill.jobs.inputs.documents.document import DocumentFile
 from spanmill.jobs.inputs.documents.isolation import IsolatedExtractor
 from spanmill.jobs.inputs.files import Listing, fixed_root
 from spanmill.jobs.inputs.shards import NOTE, PATH, PROBLEM, Shard
@@ -134,5 +135,5 @@ def _extract_all(
 ) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         for key, content, extension in zip(batch["key"], batch["content"], batch["extension"], strict=True):
-            found = _extractor(extract.Request(content.as_py(), extension.as_py(), encoding, max_chars))
+            found = _extractor(DocumentFile(content.as_py(), extension.as_py(), encoding, max_chars))
             yield pa.RecordBatch.from_pylist([found._asdict() | {"key": key.as_py()}], _TEXTS)

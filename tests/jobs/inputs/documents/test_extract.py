@@ -9,7 +9,8 @@ import zipfile
 import pytest
 from documents import PLANS, email, pdf, word
 
-from spanmill.jobs.inputs.documents.extract import Request, extract
+from spanmill.jobs.inputs.documents.document import DocumentFile
+from spanmill.jobs.inputs.documents.extract import extract
 from spanmill.jobs.inputs.documents.isolation import IsolatedExtractor
 
 TEAM = "Plan: Team, Monthly price: $95, Seats: 10."
@@ -17,7 +18,9 @@ TEAM = "Plan: Team, Monthly price: $95, Seats: 10."
 
 def extracted(extension, content, encoding=None, max_chars=100_000):
     return extract(
-        Request(content.encode() if isinstance(content, str) else content, extension, encoding, max_chars)
+        DocumentFile(
+            content.encode() if isinstance(content, str) else content, extension, encoding, max_chars
+        )
     )
 
 
@@ -141,8 +144,8 @@ def test_a_bad_file_gets_a_reason_that_quotes_none_of_it(extension, make, reason
 
 
 def test_a_parser_that_hangs_or_crashes_costs_only_its_file():
-    extractor, good = IsolatedExtractor(seconds=1), Request(b"fine", "txt", None, 100)
-    endless = Request(b"|a|b|\n|-|-|\n" + b"|*a*|b|\n" * 1_000_000, "md", None, 10**8)
+    extractor, good = IsolatedExtractor(seconds=1), DocumentFile(b"fine", "txt", None, 100)
+    endless = DocumentFile(b"|a|b|\n|-|-|\n" + b"|*a*|b|\n" * 1_000_000, "md", None, 10**8)
     assert extractor(endless).problem == "the file took over 1 s to read"
     assert extractor(good).text == "fine"
     threading.Timer(0.3, os.kill, (extractor._child.pid, signal.SIGSEGV)).start()

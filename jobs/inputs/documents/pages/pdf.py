@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import pypdfium2 as pdfium
 
-from spanmill.jobs.inputs.documents.pdf_layout import Cell, Line, with_tables, without_running_lines
+from spanmill.jobs.inputs.documents.document import DocumentFile, DocumentText
+from spanmill.jobs.inputs.documents.pages.pdf_layout import Cell, Line, with_tables, without_running_lines
 from spanmill.jobs.inputs.limits import UnreadableError
 
 _LINE = re.compile(r"[^\r\n]+")
@@ -23,15 +24,9 @@ class _Box(NamedTuple):
     top: float
 
 
-class PdfText(NamedTuple):
-    text: str
-    page_starts: list[int]
-    scanned_pages: int
-
-
-def pdf_text(content: bytes, max_chars: int) -> PdfText:
+def pdf_text(file: DocumentFile) -> DocumentText:
     try:
-        document = pdfium.PdfDocument(content)
+        document = pdfium.PdfDocument(file.content)
     except pdfium.PdfiumError as error:
         if error.err_code in (pdfium.raw.FPDF_ERR_PASSWORD, pdfium.raw.FPDF_ERR_SECURITY):
             raise UnreadableError("the file is encrypted: save it again without a password") from None
@@ -46,7 +41,7 @@ def pdf_text(content: bytes, max_chars: int) -> PdfText:
                 scanned += characters < _FEWEST_CHARS and any(
                     page.get_objects([pdfium.raw.FPDF_PAGEOBJ_IMAGE])
                 )
-            if (size := size + characters) > max_chars:
+            if (size := size + characters) > file.max_chars:
                 break  # the text is refused for its length in any case
     if scanned == len(pages) > 0:
         raise UnreadableError("the file is a scan with no text: run it through OCR first")
@@ -54,7 +49,8 @@ def pdf_text(content: bytes, max_chars: int) -> PdfText:
     for line in with_tables(without_running_lines([line for lines in pages for line in lines], len(pages))):
         texts[line.page].append(f"{line.text}\n")
     joined = list(map("".join, texts))
-    return PdfText("".join(joined).rstrip(), [0, *accumulate(map(len, joined[:-1]))], scanned)
+    note = f"scanned pages were not read: {scanned} of {len(pages)}" if scanned else None
+    return DocumentText("".join(joined).rstrip(), [0, *accumulate(map(len, joined[:-1]))], note)
 
 
 def _lines(page: pdfium.PdfPage, number: int) -> Iterator[Line]:

@@ -1,0 +1,1 @@
+"""Files whose words stand on pages: PDFs and images."""
