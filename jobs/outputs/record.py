@@ -8,9 +8,10 @@ from typing import Annotated, Any
 from pydantic import AwareDatetime, BaseModel, PlainSerializer
 
 from spanmill.configs import Settings
+from spanmill.jobs.outputs.review_counts import ReviewCounts
 from spanmill.reader.schema import VALID
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _LAYOUT_KEYS = (
     "prefix",
     "question_col",
@@ -67,6 +68,7 @@ class RunRecord(BaseModel):
     lessons: dict[str, str] | None = None  # each taught question, and a digest of what was taught
     question_digests: dict[str, str] | None = None  # by name, of the settings of those that have their own
     llm: dict[str, int] | None = None  # rows sent, what came of them, and tokens
+    reviews: ReviewCounts | None = None
     by_model: dict[str, ModelFigures] = {}
     notes: list[str]
     settings: dict[str, Any] = {}
@@ -116,6 +118,8 @@ class RunRecord(BaseModel):
                     **self.llm
                 )
             )
+        if self.reviews:
+            lines += self.reviews.summary()
         if self.latency_ms["p50"] is not None:
             lines.append(
                 "latency " + ", ".join(f"{rank} {ms:,.0f} ms" for rank, ms in self.latency_ms.items())

@@ -18,6 +18,7 @@ from spanmill.jobs.cache.keys import fingerprint, lesson_digests, question_diges
 from spanmill.jobs.outputs.folder import Output
 from spanmill.jobs.outputs.metrics import leave_metrics
 from spanmill.jobs.outputs.record import FORMAT_VERSION, ModelFigures, RunRecord
+from spanmill.jobs.outputs.review_counts import ReviewCounts
 from spanmill.jobs.outputs.shrink import ShrinkError
 from spanmill.jobs.runtime.redaction import public_address, public_property, without_credentials
 from spanmill.reader.finishing.llm.replies import COUNTS
@@ -43,6 +44,7 @@ class Run:
     statuses: dict[str, int] | None = None  # of the table, once there is one
     reused: int = 0
     llm: Counter[str] = field(default_factory=Counter)
+    reviews: ReviewCounts | None = None
     cache: str | None = None
     input_format: str | None = None
     extracted: int | None = None
@@ -83,6 +85,7 @@ class Run:
             llm={name: self.llm[f"llm_{name}"] for name in (*COUNTS, "reused")}
             if self.settings.llm_url
             else None,
+            reviews=self.reviews,
             by_model=_by_model(self.workers),
             notes=[without_credentials(note) for note in notes],
             settings=_public(self.settings),
