@@ -3,16 +3,22 @@
 import io
 import zipfile
 
-DOCUMENT_EXTENSIONS = ("txt", "md", "markdown", "html", "htm", "pdf", "docx", "eml")
+IMAGE_EXTENSIONS = ("jpg", "jpeg", "png", "tif", "tiff", "webp", "bmp")
+DOCUMENT_EXTENSIONS = (
+    *("txt", "md", "markdown", "html", "htm", "mht", "mhtml", "pdf", "eml", "msg"),
+    *("docx", "docm", "doc", "odt", "rtf", "pptx"),
+    *IMAGE_EXTENSIONS,
+)
 # These get an invalid row, so that nobody takes them for read.
-OTHER_DOCUMENT_EXTENSIONS = ("doc", "rtf", "odt", "pages", "msg", "ppt", "pptx", "tif", "tiff")
+OTHER_DOCUMENT_EXTENSIONS = ("pages", "ppt", "odp", "heic", "heif")
 
 MAX_FILE_BYTES = 100 << 20
-MAX_EXPANDED_BYTES = 500 << 20  # of a .docx or .xlsx, which is a zip archive
-MAX_SECONDS = 120
+MAX_EXPANDED_BYTES = 500 << 20  # of a zip archive, such as a .docx or .xlsx
+MAX_PIXELS = 200_000_000  # of one image
+MAX_SECONDS = 120  # for a file, an attachment, or a page of a PDF or an image
 MAX_MEMORY_BYTES = 3 << 30
 
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # how Office stores an encrypted file, and its old formats
+COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # how Office stores an encrypted file, and its old formats
 
 
 class UnreadableError(Exception):
@@ -24,9 +30,9 @@ def too_large() -> str:
 
 
 def check_archive(content: bytes) -> None:
-    if content.startswith(_COMPOUND_FILE):
+    if content.startswith(COMPOUND_FILE):
         raise UnreadableError(
-            "the file is encrypted, or in an old Office format: save it again without a password"
+            "the file is encrypted, or in an old Office format: save it in today's format, with no password"
         )
     # zipfile never gives more of a member than its recorded size.
     if (

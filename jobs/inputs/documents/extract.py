@@ -1,24 +1,36 @@
 """From a document's bytes to its text. Each parser is imported when its first file comes."""
 
 import codecs
-import email
-import email.policy
-import io
-from email.message import EmailMessage
+import re
+from collections.abc import Callable
+from functools import partial
 
+from spanmill.jobs.inputs.documents.charsets import decode_plain_text
 from spanmill.jobs.inputs.documents.document import DocumentFile, DocumentText
-from spanmill.jobs.inputs.documents.table_text import table_lines
-from spanmill.jobs.inputs.limits import DOCUMENT_EXTENSIONS, UnreadableError, check_archive
+from spanmill.jobs.inputs.documents.flowing.writer import Writer
+from spanmill.jobs.inputs.limits import COMPOUND_FILE, IMAGE_EXTENSIONS, UnreadableError, check_archive
 
 VERSION = 2  # raise when the same file should give a different text
 
-_EMAIL_HEADERS = ("From", "To", "Cc", "Date", "Subject")
-_DEEPEST_ATTACHMENT = 3
+_DEEPEST_ATTACHMENT = 4
+# Programs save any of these under Word's extensions, and Word opens them all.
+_WORD_EXTENSIONS = ("docx", "docm", "doc", "rtf")
+_STARTS = {
+    "docx": re.compile(rb"PK|" + re.escape(COMPOUND_FILE)),
+    "rtf": re.compile(rb"\s*\{\\rtf"),
+    "html": re.compile(rb"\s*<"),
+    "mht": re.compile(rb"(?is).*\bMIME-Version:"),
+}
+
+_ReadInner = Callable[[DocumentFile], DocumentText]
 
 
 def extract(file: DocumentFile, depth: int = 0) -> DocumentText:
+    """`depth` counts the emails and documents around this one."""
+    if depth > _DEEPEST_ATTACHMENT:
+        return DocumentText(problem="the file is inside too many others")
     try:
-        found = _extract(file, depth)
+        found = _extract(file, partial(extract, depth=depth + 1))
     except UnreadableError as error:
         return DocumentText(problem=str(error))
     except MemoryError:
@@ -29,106 +41,79 @@ def extract(file: DocumentFile, depth: int = 0) -> DocumentText:
         return DocumentText(
             problem=f"the file is corrupt, or is not .{file.extension} ({type(error).__name__})"
         )
-    if not (found.text or "").strip():
-        return DocumentText(problem="the file has no text")
-    if len(found.text or "") > file.max_chars:
-        return DocumentText(problem=f"the file's text is longer than max_context_chars ({file.max_chars:,})")
+    text, problem = found.text or "", None
+    if found.problem:
+        return found
+    if not text.strip():
+        problem = "the file has no text" + (f" ({found.note})" if found.note else "")
+    elif len(text) > file.max_chars:
+        problem = f"the file's text is longer than max_context_chars ({file.max_chars:,})"
+    if problem:
+        return DocumentText(problem=problem, scanned_pages=found.scanned_pages)
     # A lone surrogate cannot be stored. Its replacement takes its place, so pages still start where they did.
-    return found._replace(text=(found.text or "").encode(errors="replace").decode())
+    return found._replace(text=text.encode(errors="replace").decode())
 
 
-def _extract(file: DocumentFile, depth: int) -> DocumentText:
-    match file.extension:
+def _format_by_content(content: bytes) -> str | None:
+    start = content[:1000].removeprefix(codecs.BOM_UTF8).replace(b"\0", b"").removeprefix(codecs.BOM_UTF16_LE)
+    return next((name for name, pattern in _STARTS.items() if pattern.match(start)), None)
+
+
+def _extract(file: DocumentFile, read_inner: _ReadInner) -> DocumentText:
+    kind = _format_by_content(file.content) if file.extension in _WORD_EXTENSIONS else file.extension
+    match kind:
         case "txt":
-            return DocumentText(_decoded(file))
+            return DocumentText(decode_plain_text(file.content, file.encoding))
         case "md" | "markdown":
-            return DocumentText(_markdown(_decoded(file)))
-        case "html" | "htm":
-            return DocumentText(_html(file.content))
-        case "docx":
-            return DocumentText(_word(file.content))
-        case "eml":
-            return _email(email.message_from_bytes(file.content, policy=email.policy.default), file, depth)
-        case _:
+            from spanmill.jobs.inputs.documents.flowing.markdown import markdown_text
+
+            return DocumentText(markdown_text(decode_plain_text(file.content, file.encoding)))
+        case "pdf":
             from spanmill.jobs.inputs.documents.pages.pdf import pdf_text
 
             return pdf_text(file)
+        case _ if kind in IMAGE_EXTENSIONS:
+            from spanmill.jobs.inputs.documents.pages.images import image_text
+
+            return image_text(file)
+        case "pptx":
+            from spanmill.jobs.inputs.documents.flowing.slides import slides_text
+
+            check_archive(file.content)
+            return slides_text(file.content)
+        case "eml" | "mht" | "mhtml" | "msg":
+            from spanmill.jobs.inputs.documents.mail import message, mime, outlook
+
+            read = outlook.read_outlook if file.content.startswith(COMPOUND_FILE) else mime.read_mime
+            return message.message_text(read(file.content, file.encoding), file, read_inner)
+        case _:
+            return _flowing_text(kind, file, read_inner)
 
 
-def _decoded(file: DocumentFile) -> str:
-    """A byte-order mark says what a file is, whatever the others in its folder are."""
-    marks = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
-    marked = next((name for mark, name in marks.items() if file.content.startswith(mark)), None)
-    encoding = marked or file.encoding or "utf-8"
-    try:
-        text = io.TextIOWrapper(io.BytesIO(file.content), encoding).read()
-    except UnicodeError:
-        text = None
-    if text is None or "\0" in text[:100]:
-        raise UnreadableError(
-            f"the file is not {encoding} text: pass its encoding, such as --encoding cp1252"
-        )
-    return text
+def _flowing_text(kind: str | None, file: DocumentFile, read_inner: _ReadInner) -> DocumentText:
+    def read_inserted(content: bytes) -> DocumentText:
+        return read_inner(file._replace(content=content, extension=_format_by_content(content) or "txt"))
 
+    writer = Writer()
+    match kind:
+        case "html" | "htm":
+            from spanmill.jobs.inputs.documents.flowing.web_page import decode_page, write_page
 
-def _html(page: str | bytes) -> str:
-    from spanmill.jobs.inputs.documents.web_pages import html_text
+            write_page(decode_page(file.content, file.encoding), writer)
+        case "docx":
+            from spanmill.jobs.inputs.documents.flowing.word import write_word
 
-    return html_text(page)
+            check_archive(file.content)
+            write_word(file.content, writer, read_inserted)
+        case "odt":
+            from spanmill.jobs.inputs.documents.flowing.open_document import write_open_document
 
+            check_archive(file.content)
+            write_open_document(file.content, writer)
+        case "rtf":
+            from spanmill.jobs.inputs.documents.flowing.rich_text import write_rich_text
 
-def _markdown(text: str) -> str:
-    """As it is written, but for its tables."""
-    if "|" not in text:
-        return text
-    from markdown_it import MarkdownIt
-    from markdown_it.tree import SyntaxTreeNode
-
-    lines = text.split("\n")
-    nodes = SyntaxTreeNode(MarkdownIt().enable("table").parse(text)).walk()
-    for table in reversed([node for node in nodes if node.type == "table"]):
-        rows = [
-            [
-                "".join(part.content for part in cell.walk() if not part.children and part.token)
-                for cell in row.children
-            ]
-            for row in table.walk()
-            if row.type == "tr"
-        ]
-        lines[slice(*table.map or ())] = table_lines(rows, has_headings=True)
-    return "\n".join(lines)
-
-
-def _word(content: bytes) -> str:
-    import mammoth
-
-    check_archive(content)
-    return _html(mammoth.convert_to_html(io.BytesIO(content), convert_image=lambda image: []).value)
-
-
-def _email(message: EmailMessage, file: DocumentFile, depth: int) -> DocumentText:
-    """Its headers, its body, and then each attached document."""
-    headers = [f"{name}: {message[name]}" for name in _EMAIL_HEADERS if message[name]]
-    if not headers:
-        raise UnreadableError("the file is not an email: it has no headers")
-    sections, unread = ["\n".join(headers)], 0
-    if body := message.get_body(("plain", "html")):
-        text = body.get_content().replace("\r\n", "\n")
-        sections.append(_html(text) if body.get_content_subtype() == "html" else text.strip())
-    for part in message.iter_attachments():
-        name, found = part.get_filename() or "", DocumentText()
-        extension = name.rpartition(".")[2].lower()
-        if part.get_content_type() == "message/rfc822" and depth < _DEEPEST_ATTACHMENT:
-            found = extract(file._replace(content=part.get_content().as_bytes()), depth + 1)
-        elif extension in DOCUMENT_EXTENSIONS and depth < _DEEPEST_ATTACHMENT:
-            content: bytes = part.get_payload(decode=True)  # type: ignore[assignment]
-            found = extract(
-                DocumentFile(content, extension, part.get_content_charset(), file.max_chars), depth + 1
-            )
-        if found.text:
-            sections.append(f"Attachment {name}:\n{found.text}")
-        is_decoration = part.get_content_maintype() == "image" and not part.is_attachment()
-        unread += not is_decoration and (not found.text or bool(found.note))
-    return DocumentText(
-        "\n\n".join(sections), note=f"attachments were not read whole: {unread}" if unread else None
-    )
+            write_rich_text(file.content, writer)
+        case _:
+            raise UnreadableError(f"the file is corrupt, or is not .{file.extension}")
+    return writer.document()

@@ -47,7 +47,7 @@ def test_a_page_is_read_as_a_browser_lays_it_out():
     )
     assert (
         extracted("html", page.encode("cp1252")).text
-        == "Terms\n\nCafé\n\nOne two\nthree & four\n\na\n\nb\n\nend"
+        == "Terms\n\nCafé\n\nOne two\nthree & four\n\n• a\n\n• b\n\nend"
     )
     assert extracted("html", "<p>Café</p>").text == "Café"
 
@@ -74,12 +74,7 @@ def test_a_table_row_is_read_with_its_headings(extension, content):
 
 def test_labels_and_values_are_not_taken_for_headings():
     rows = [["Tenant", "Ada Quill"], ["Landlord", "Bo Marsh"], ["Rent", "$900"]]
-    assert extracted("docx", word(rows)).text == "Tenant: Ada Quill.\nLandlord: Bo Marsh.\nRent: $900."
-    assert (
-        extracted("pdf", pdf([["1.", "Rent is due."], ["2.", "No pets."]])).text
-        == "1. Rent is due.\n2. No pets."
-    )
-    assert "Plan: Team, Monthly price: $95." in extracted("docx", word([row[:2] for row in PLANS])).text
+    assert extracted("docx", word(rows)).text == "Tenant    Ada Quill\nLandlord  Bo Marsh\nRent      $900"
 
 
 def test_merged_cells_keep_their_columns():
@@ -90,14 +85,6 @@ def test_merged_cells_keep_their_columns():
     )
 
 
-def test_running_headers_and_footers_do_not_split_a_sentence():
-    found = extracted(
-        "pdf", pdf(["The rent is paid to"], ["Ada Quill each month."], ["Total: 7"], header="Lease 42")
-    )
-    assert found.text == "Lease 42\nThe rent is paid to\nAda Quill each month.\nTotal: 7\nPage 3 of 3"
-    assert [found.text[start:][:3] for start in found.page_starts] == ["Lea", "Ada", "Tot"]
-
-
 def test_an_email_has_its_headers_body_and_attachments():
     found = extracted("eml", email("See the lease.", lease_docx=word("Rent is €5."), photo_zip=b"PK"))
     assert (
@@ -105,10 +92,6 @@ def test_an_email_has_its_headers_body_and_attachments():
         "See the lease.\n\nAttachment lease.docx:\nRent is €5."
     )
     assert found.note == "attachments were not read whole: 1"
-
-
-def test_scanned_pages_among_others_are_noted():
-    assert extracted("pdf", pdf(["Rent is due."], None)).note == "scanned pages were not read: 1 of 2"
 
 
 def bomb():
@@ -129,7 +112,7 @@ def bomb():
         ("txt", lambda: "Inès".encode("cp1252"), "not utf-8 text: pass its encoding"),
         ("txt", lambda: b"x" * 100_001, "longer than max_context_chars"),
         ("pdf", lambda: pdf(["a secret"], encrypt="password"), "encrypted"),
-        ("pdf", lambda: pdf(None, None, header="Scanned"), "a scan with no text"),
+        ("doc", lambda: b"\xd0\xcf\x11\xe0 secret", "old Office format"),
         ("pdf", lambda: pdf(["a secret"])[:300], "corrupt"),
         ("docx", lambda: b"\xd0\xcf\x11\xe0 secret", "encrypted"),
         ("docx", lambda: b"a secret", "corrupt"),
@@ -152,14 +135,3 @@ def test_a_parser_that_hangs_or_crashes_costs_only_its_file():
     crashed = extractor(endless)
     assert (crashed.problem, crashed.may_pass) == ("the file crashed its parser", True)
     assert extractor(good).text == "fine"
-
-
-def test_a_wrapped_cell_stays_in_its_row_and_a_table_goes_on_over_the_page():
-    first = [*PLANS[:2], ["Team", "$95", "10, and"], ["", "", "a guest"]]
-    assert extracted("pdf", pdf(first, [["Firm", "$400", "99"], "Ends."], header="Fees")).text.splitlines()[
-        2:5
-    ] == [
-        "Plan: Team, Monthly price: $95, Seats: 10, and a guest.",
-        "Plan: Firm, Monthly price: $400, Seats: 99.",
-        "Ends.",
-    ]

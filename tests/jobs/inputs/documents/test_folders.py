@@ -37,7 +37,7 @@ def test_mixed_and_nested_documents_give_a_row_each(tmp_path, monkeypatch):
         "empty.pdf": "is empty",
         "locked.pdf": "is encrypted",
         "huge.txt": "is larger than",
-        "old.doc": "format is not read",
+        "old.ppt": "format is not read",
         "_draft.txt": "underscore",
     }
     contents = dict(zip(bad, ["", pdf([LEASE], encrypt="x"), "x" * 50_001, "x", LEASE], strict=True))

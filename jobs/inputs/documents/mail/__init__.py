@@ -1,0 +1,1 @@
+"""Email, as .eml and .msg files."""
