@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 from harness import PEERS, SPANMILL, report, run, timed
 
-from spanmill.configs import DEFAULT_MODEL, Settings
+from spanmill.configs import DEFAULT_MODEL
 from spanmill.jobs.analysis.squad import grade
 from spanmill.reader import Reader
 from spanmill.reader.local_model import usable_cores
@@ -41,7 +41,7 @@ def halves(rows):
 def teach(reader, documents, path):
     rows = pd.concat(documents)
     guide, _ = Teacher(
-        reader.source, reader.request, map(Example, rows.question, rows.context, rows.gold)
+        reader.model, reader.request, map(Example, rows.question, rows.context, rows.gold)
     ).teach()
     path.write_text(guide.model_dump_json())
     return len(guide.lessons)
@@ -62,7 +62,7 @@ def cuts(rows):
     """The share of short gold answers that are split between passages, which do not overlap."""
     reader, short, split = Reader(), 0, 0
     for context, own in rows.groupby("context"):
-        document = reader.source.loaded.tokenise([("?", context)], reader.request).document(0)
+        document = reader.model.loaded.tokenise([("?", context)], reader.request).document(0)
         passages = document.passages
         firsts = passages.first_sentences[1:-1]
         edges = passages.sentence_chars[firsts[~passages.cut_short[firsts - 1]]]
@@ -130,7 +130,7 @@ def main(data, ways, count, questions, tuning, job, count_cuts):
         settings[way] = [{"guide": path} for path in paths]
         extra[way] = {"questions_learned": learned, "teach_seconds": (time.perf_counter() - started) / GUIDES}
 
-    variants = [(way, Reader.over(reader.source, Settings(**each))) for way in ways for each in settings[way]]
+    variants = [(way, Reader(reader.model, **each)) for way in ways for each in settings[way]]
     answers, seconds = [[] for _ in variants], np.zeros(len(variants))
     for document in measured:  # in turn, so that a busy moment costs every way alike
         for at, (_, variant) in enumerate(variants):

@@ -215,7 +215,7 @@ class JobSettings(Group):
 
 
 class LlmSettings(Group):
-    """The server that is asked where the model is unsure. Its key is OPENAI_API_KEY, and never a setting."""
+    """The server that is asked where the model is unsure. Its key is in the environment, never here."""
 
     llm_url: str | None = Field(
         None, description="An OpenAI-compatible server for unsure rows, with its /v1."
@@ -241,6 +241,7 @@ class ServiceSettings(Group):
     port: int = Field(8000, ge=0, le=65535, description="0 takes a free one.")
     max_queue: int = Field(1024, ge=1, description="Rows that may wait, of short requests and of long ones.")
     max_body_bytes: int = Field(16_000_000, ge=1, description="The largest request.")
+    drain_seconds: int = Field(5, ge=0, le=3600, description="How long it goes on answering after SIGTERM.")
 
 
 class Settings(ServiceSettings, LlmSettings, JobSettings, RequestSettings, ModelSettings):

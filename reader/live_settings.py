@@ -12,7 +12,7 @@ from spanmill.reader.model_cache import open_models
 from spanmill.reader.request import Request
 from spanmill.reader.schema import FAILED
 
-TRIAL_PAIR = PROBES[0]
+PROBE_PAIR = PROBES[0]
 
 _RETRY_SECONDS = 60  # a model that was missing may have been uploaded since
 
@@ -25,8 +25,8 @@ class Setup(NamedTuple):
     models: Sequence[PreparedModel]
 
 
-def check_trial(statuses: Sequence[str]) -> None:
-    """Of each model on TRIAL_PAIR."""
+def check_probe(statuses: Sequence[str]) -> None:
+    """Of each model on PROBE_PAIR."""
     if FAILED in statuses:
         raise SpanmillError("the model fails on the built-in text")
 

@@ -12,8 +12,11 @@ from spanmill.configs import ModelSettings
 from spanmill.reader.causes import reporting_bugs
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.request import Request
-from spanmill.reader.rows import Pairs, groups_of, in_order
+from spanmill.reader.result import Result, table_of
+from spanmill.reader.rows import Row, for_every_place, groups_of, in_order
+from spanmill.reader.schema import INVALID
 from spanmill.reader.stats import Stats
+from spanmill.reader.text.pairs import Pairs
 
 if TYPE_CHECKING:
     from spanmill.reader.backends.backend import Backend
@@ -71,7 +74,32 @@ class LocalModel:
             self._loaded = None
             release_memory()
 
-    def answer(self, pairs: Pairs, requests: Sequence[Request]) -> pa.Table:
+    def read(self, rows: Sequence[Row]) -> pa.Table:
+        """A result for each row, as a job stores it. Rows that ask the same of the model are read once."""
+        requests = _for_model(rows)
+        by_context: dict[str, dict[tuple[str, int, str | None], list[int]]] = {}
+        for at, row in enumerate(rows):
+            asked = row.question, id(requests[id(row.request)]), row.problem
+            by_context.setdefault(row.context, {}).setdefault(asked, []).append(at)
+        invalid = list(by_context.pop("", {}).values())
+        valid = [group for own in by_context.values() for group in own.values()]
+
+        table = table_of(self._invalid(rows[group[0]]) for group in invalid)
+        if distinct := [rows[group[0]] for group in valid]:
+            pairs = [(row.question, row.context) for row in distinct]
+            read = self._read_pairs(pairs, [requests[id(row.request)] for row in distinct])
+            table = pa.concat_tables([table, read])
+        table = for_every_place(table, invalid + valid)
+        self.stats.counts.update(table["status"].to_pylist(), rows=len(table))
+        self.stats.count_latencies(table["latency_ms"].drop_null().to_numpy())
+        return table
+
+    def _invalid(self, row: Row) -> Result:
+        sure = False if row.request.lesson_for(row.question) else None
+        return Result(INVALID, note=row.problem, model=self.label, sure=sure)
+
+    def _read_pairs(self, pairs: Pairs, requests: Sequence[Request]) -> pa.Table:
+        """The pairs are valid and distinct, and those of one context are neighbours."""
         # A context is tokenised once for all its questions, unless their settings cut it differently.
         groups = groups_of((each.window, each.max_question_tokens, each.verbatim) for each in requests)
         for group in groups:
@@ -82,3 +110,10 @@ class LocalModel:
                 (group, loaded.answer([pairs[at] for at in group], [requests[at] for at in group]))
                 for group in groups
             )
+
+
+def _for_model(rows: Sequence[Row]) -> dict[int, Request]:
+    """By the id of each row's request. Equal ones are one object, so that their rows share batches."""
+    given = {id(row.request): row.request for row in rows}
+    reduced = [request.for_model() for request in given.values()]
+    return {key: reduced[reduced.index(request)] for key, request in zip(given, reduced, strict=True)}

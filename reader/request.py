@@ -11,6 +11,7 @@ from spanmill.reader.guide.verdicts import Verdict, document_digest
 
 class Request(RequestSettings):
     taught: Guide | None = None
+    name: str | None = None  # of its question, where that has one
 
     @classmethod
     def load(cls, settings: RequestSettings) -> Self:
@@ -25,7 +26,11 @@ class Request(RequestSettings):
 
     def for_each(self, questions: Mapping[str, Question]) -> list[Self]:
         """Each named question's own request. Without any, this one serves every row."""
-        return [self.overridden(question.own_settings) for question in questions.values()] or [self]
+        own = {name: self.overridden(question.own_settings) for name, question in questions.items()}
+        return [request.model_copy(update={"name": name}) for name, request in own.items()] or [self]
+
+    def for_model(self) -> Self:
+        return super().for_model().model_copy(update={"name": None})
 
     def with_verdicts(self, verdicts: Sequence[Verdict]) -> Self:
         """These overrule the guide's own."""

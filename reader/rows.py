@@ -1,29 +1,45 @@
-"""Sort a caller's rows into invalid ones and distinct pairs."""
+"""A caller's rows, checked, and putting results that were made group by group back in their order."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from spanmill.configs import SpanmillError
-
-Pairs = Sequence[tuple[str, str]]  # question, context
-
-
-@dataclass(frozen=True)
-class Rows:
-    notes: list[str]  # the distinct reasons for which rows are invalid
-    pairs: list[tuple[str, str]]  # distinct pairs, with each context's together
-    variants: list[int]  # [pair]
-    order: NDArray[np.int64]  # each row's place among the notes and then the pairs
+from spanmill.reader.request import Request
 
 
 class _InvalidError(Exception):
     pass
+
+
+class Row(NamedTuple):
+    """A question about a context, with the settings that it is asked under."""
+
+    question: str
+    context: str
+    request: Request
+    problem: str | None = None  # why it is invalid; its context is then empty
+
+    @classmethod
+    def checked(cls, question: Any, context: Any, request: Request) -> Self:
+        asked, limit = "", request.max_context_chars
+        try:
+            asked = _checked(question, "question", limit).strip()
+            return cls(asked, _checked(context, "context", limit), request)
+        except _InvalidError as error:
+            return cls(asked, "", request, str(error))
+
+
+def checked_rows(questions: Iterable[Any], contexts: Iterable[Any], requests: Iterable[Request]) -> list[Row]:
+    """`requests` may be endless."""
+    questions, contexts = as_list(questions, "questions"), as_list(contexts, "contexts")
+    if len(questions) != len(contexts):
+        raise SpanmillError(
+            f"got {len(questions)} questions and {len(contexts)} contexts: pass one of each per row"
+        )
+    return list(map(Row.checked, questions, contexts, requests))
 
 
 def as_list(values: Iterable[Any], name: str) -> list[Any]:
@@ -33,11 +49,10 @@ def as_list(values: Iterable[Any], name: str) -> list[Any]:
 
 
 def _checked(value: Any, name: str, limit: int) -> str:
-    too_long = f"{name} is longer than max_context_chars ({limit:,})"
     try:
         if isinstance(value, bytes | bytearray):
             if len(value) > 4 * limit:
-                raise _InvalidError(too_long)
+                raise _too_long(name, limit)
             value = value.decode()
         elif isinstance(value, str) and not value.isascii() and len(value) <= limit:
             value.encode()  # lone surrogates
@@ -47,40 +62,14 @@ def _checked(value: Any, name: str, limit: int) -> str:
         missing = value is None or str(value) in ("nan", "<NA>")
         raise _InvalidError(f"{name} is null" if missing else f"{name} is not text")
     if len(value) > limit:
-        raise _InvalidError(too_long)
+        raise _too_long(name, limit)
     if not value or value.isspace():
         raise _InvalidError(f"{name} is blank")
     return value
 
 
-def sort_rows(
-    questions: Iterable[Any], contexts: Iterable[Any], limit: int, variants: Iterable[int] | None = None
-) -> Rows:
-    """Rows of different `variants` are to be read in different ways, and so are never the same pair."""
-    questions, contexts = as_list(questions, "questions"), as_list(contexts, "contexts")
-    if len(questions) != len(contexts):
-        raise SpanmillError(
-            f"got {len(questions)} questions and {len(contexts)} contexts: pass one of each per row"
-        )
-    invalid: dict[str, list[int]] = {}
-    valid: dict[str, dict[tuple[str, int], list[int]]] = {}  # context, question and variant, rows
-    for row, (question, context, variant) in enumerate(
-        zip(questions, contexts, variants or repeat(0), strict=False)
-    ):
-        try:
-            asked = _checked(question, "question", limit).strip(), variant
-            valid.setdefault(_checked(context, "context", limit), {}).setdefault(asked, []).append(row)
-        except _InvalidError as error:
-            invalid.setdefault(str(error), []).append(row)
-
-    groups = list(invalid.values())
-    groups += [rows for own in valid.values() for rows in own.values()]
-    pairs = [(question, context) for context, own in valid.items() for question, _ in own]
-    order = np.empty(len(questions), np.int64)
-    order[[row for rows in groups for row in rows]] = np.repeat(
-        np.arange(len(groups)), [len(g) for g in groups]
-    )
-    return Rows(list(invalid), pairs, [variant for own in valid.values() for _, variant in own], order)
+def _too_long(name: str, limit: int) -> _InvalidError:
+    return _InvalidError(f"{name} is longer than max_context_chars ({limit:,})")
 
 
 def groups_of(keys: Iterable[Hashable]) -> list[list[int]]:
@@ -97,3 +86,12 @@ def in_order(groups: Iterable[tuple[Sequence[int], pa.Table]]) -> pa.Table:
     if len(tables) == 1:
         return tables[0]
     return pa.concat_tables(tables).take(np.concatenate(places).argsort())
+
+
+def for_every_place(table: pa.Table, groups: Sequence[Sequence[int]]) -> pa.Table:
+    """From a result for each group of places to one for each place."""
+    order = np.empty(sum(map(len, groups)), np.int64)
+    order[[place for group in groups for place in group]] = np.repeat(
+        np.arange(len(groups)), list(map(len, groups))
+    )
+    return table.take(order)

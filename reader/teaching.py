@@ -11,7 +11,8 @@ from spanmill.reader.guide.guide import Guide, question_key
 from spanmill.reader.guide.learning import HeldOut, Labelled, choose_thresholds, fit_lesson
 from spanmill.reader.local_model import LocalModel
 from spanmill.reader.request import Request
-from spanmill.reader.schema import Row
+from spanmill.reader.result import Result, results_of
+from spanmill.reader.rows import Row
 from spanmill.reader.text.pairs import Document
 from spanmill.reader.text.quotes import Place, find_places
 
@@ -65,9 +66,9 @@ class _Cell(NamedTuple):
     places: list[list[Place]]  # of each gold answer, in the text as given
 
 
-def is_right(row: Row, places: list[list[Place]]) -> bool:
+def is_right(row: Result, places: list[list[Place]]) -> bool:
     spans = (place for found in places for place in found)
-    return row["start"] is not None and any(start < row["end"] and row["start"] < end for start, end in spans)
+    return row.best is not None and any(start < row.best.end and row.best.start < end for start, end in spans)
 
 
 class Teacher:
@@ -152,7 +153,7 @@ class Teacher:
             )
             held_out = [(question, cell) for question, cells in dealt.items() for cell in cells[fold::_FOLDS]]
             for question, cell, row in self._read(held_out, request):
-                logit = -row["readings"][0]["gap"] if row["readings"] else -np.inf
+                logit = -np.inf if row.gap is None else -row.gap
                 results[question].append(HeldOut(logit, is_right(row, cell.places), bool(cell.places)))
         return results
 
@@ -162,19 +163,14 @@ class Teacher:
         )
         for report in self._reports.values():
             report.untaught = Accuracy.of(
-                (row["answer"] is not None, is_right(row, cell.places), bool(cell.places))
+                (row.best is not None, is_right(row, cell.places), bool(cell.places))
                 for question, cell, row in read
                 if question == report.question
             )
 
-    def _read(self, cells: list[tuple[str, _Cell]], request: Request) -> list[tuple[str, _Cell, Row]]:
-        cells = sorted(cells, key=lambda each: each[1].context)
-        rows = (
-            self._model.answer(
-                [(question, cell.context) for question, cell in cells], [request] * len(cells)
-            ).to_pylist()
-            if cells
-            else []
+    def _read(self, cells: list[tuple[str, _Cell]], request: Request) -> list[tuple[str, _Cell, Result]]:
+        rows = results_of(
+            self._model.read([Row(question, cell.context, request) for question, cell in cells])
         )
         return [(question, cell, row) for (question, cell), row in zip(cells, rows, strict=True)]
 

@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
+import pyarrow as pa
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, PlainTextResponse, Response
@@ -17,20 +18,22 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from spanmill.configs import Settings, SpanmillError
-from spanmill.reader.finishing.llm.replies import is_unsure
+from spanmill.reader.finishing.finish import finish_all
+from spanmill.reader.finishing.llm.asking import Llm
+from spanmill.reader.result import results_of
 from spanmill.reader.rows import groups_of
-from spanmill.reader.schema import Row
-from spanmill.reader.tables.found import Found
 from spanmill.service.batching import Batcher
-from spanmill.service.deployment import SHORT, Deployment, Pair
+from spanmill.service.deployment import Asked, Deployment
 from spanmill.service.guard import ANSWER, Guard, refusal_response
 from spanmill.service.metrics import Metrics
 from spanmill.service.shapes import Answers, Ask, Health, Problem, RefusalError
+from spanmill.service.uploads import Uploads
 
 _REFUSALS = {
     400: "The body cannot be parsed.",
     401: "The token is missing or wrong.",
     403: "There is no token, and the Host is not localhost.",
+    408: "The body stopped coming.",
     413: "The body is too large, or has more rows than the queue holds.",
     415: "The body is not declared as JSON.",
     422: "The body is not JSON of this shape, or a setting in it is wrong.",
@@ -45,10 +48,17 @@ class State:
     settings: Settings  # as they were at the start, which is when the service's own ones count
     metrics: Metrics = field(default_factory=Metrics)
     deployment: Deployment | None = None  # None until it has warmed up
+    in_doubt: bool = False  # a model has raised, and has not answered the built-in text since
+    stopping: bool = False
 
     def __post_init__(self) -> None:
         self.batcher = Batcher(self.settings.max_queue, self.metrics)
-        self.metrics.ready.set_function(lambda: self.deployment is not None)
+        self.uploads = Uploads(self.settings.max_body_bytes)
+        self.metrics.ready.set_function(lambda: self.is_ready)
+
+    @property
+    def is_ready(self) -> bool:
+        return self.deployment is not None and not (self.in_doubt or self.stopping)
 
 
 def build_app(state: State, token: str | None) -> ASGIApp:
@@ -76,18 +86,16 @@ def build_app(state: State, token: str | None) -> ASGIApp:
 
     @app.get("/health", response_model=Health, responses={503: {"model": Health}} | refusals(403))
     async def health() -> Response:
-        """200 once the models have warmed up."""
-        sources = state.deployment.sources if state.deployment else []
-        return JSONResponse(
-            {"ready": bool(sources), "models": [each.label for each in sources]}, 200 if sources else 503
-        )
+        """200 once the models have warmed up, and until one stops working or the service is told to stop."""
+        labels = [model.label for model in state.deployment.models] if state.deployment else []
+        return JSONResponse({"ready": state.is_ready, "models": labels}, 200 if state.is_ready else 503)
 
     @app.get(
         "/metrics", response_class=PlainTextResponse, responses=refusals(401, 403), openapi_extra=private
     )
     async def metrics() -> Response:
         """For Prometheus."""
-        page = state.metrics.page(state.deployment.sources if state.deployment else [])
+        page = state.metrics.page(state.deployment.models if state.deployment else [])
         return Response(page, media_type=CONTENT_TYPE_LATEST)
 
     app.add_exception_handler(RequestValidationError, _explain)
@@ -95,7 +103,7 @@ def build_app(state: State, token: str | None) -> ASGIApp:
     app.add_exception_handler(RefusalError, _explain)
     if token:
         app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    return Guard(app, state.settings, token, state.metrics)
+    return Guard(app, state.settings, token, state.metrics, state.uploads)
 
 
 async def _explain(_: Request, error: Exception) -> Response:
@@ -117,36 +125,39 @@ async def _explain(_: Request, error: Exception) -> Response:
 async def _answer(state: State, asks: Sequence[Ask]) -> list[Any]:
     if (deployment := state.deployment) is None:
         raise RefusalError(503, _REFUSALS[503], {"Retry-After": "2"})
-    grouped = [deployment.pairs(ask) for ask in asks]
-    pairs = [pair for own in grouped for pair in own]
+    asked, llm = list(map(deployment.asked, asks)), deployment.llm
     try:
-        found = await asyncio.wrap_future(state.batcher.submit(pairs))
+        results = await asyncio.wrap_future(state.batcher.submit(asked))
     except SpanmillError as error:
+        state.in_doubt = True
         raise RefusalError(500, str(error)) from None
-    # An LLM or a parser would hold up every other request if it ran on this thread.
-    settings = deployment.setup.settings
-    if any(
-        each.request.type != "text" or (settings.llm_url and is_unsure(each.row, "text", settings.llm_below))
-        for each in found
-    ):
-        rows = await run_in_threadpool(_finished, pairs, found)
+    if any(map(_is_slow_to_finish, asked, results, repeat(llm))):  # it would hold up every other request
+        answers = await run_in_threadpool(_finished, asked, results, llm)
     else:
-        rows = _finished(pairs, found)
-    for row in rows:
-        state.metrics.rows.labels(row["status"], row["model"]).inc()
-    remaining = iter(rows)
+        answers = _finished(asked, results, llm)
+    for own in answers:
+        for row in own:
+            state.metrics.rows.labels(row["status"], row["model"]).inc()
     return [
-        next(remaining)
-        if own[0].name is None
-        else dict(zip((pair.name for pair in own), islice(remaining, len(own)), strict=True))
-        for own in grouped
+        dict(zip(each.names, own, strict=True)) if each.names else own[0]
+        for each, own in zip(asked, answers, strict=True)
     ]
 
 
-def _finished(pairs: Sequence[Pair], found: Sequence[Found]) -> list[Row]:
-    rows: dict[int, Row] = {}
-    for group in groups_of(id(pair.readers) for pair in pairs):
-        rows.update(
-            zip(group, pairs[group[0]].readers[SHORT].finish([found[at] for at in group]), strict=True)
-        )
-    return [{name: rows[at][name] for name in pair.fields} for at, pair in enumerate(pairs)]
+def _is_slow_to_finish(asked: Asked, results: pa.Table, llm: Llm | None) -> bool:
+    if any(row.request.type != "text" for row in asked.rows):
+        return True
+    return llm is not None and any(map(llm.wants, asked.rows, results_of(results)))
+
+
+def _finished(
+    asked: Sequence[Asked], results: Sequence[pa.Table], llm: Llm | None
+) -> list[list[dict[str, Any]]]:
+    """Those of one model are finished together, so that the LLM gets several at once."""
+    answers: dict[int, list[dict[str, Any]]] = {}
+    for group in groups_of((each.model, each.typed) for each in asked):
+        rows, first = [row for at in group for row in asked[at].rows], asked[group[0]]
+        stored = pa.concat_tables(results[at] for at in group)
+        done = iter(finish_all(rows, stored, first.typed, first.model, llm).to_pylist())
+        answers |= {at: list(islice(done, len(asked[at].rows))) for at in group}
+    return [answers[at] for at in range(len(asked))]

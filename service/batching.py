@@ -1,6 +1,6 @@
-"""Turning waiting requests into batches. A lane takes whatever has come while it was busy, and never waits.
+"""Turning waiting requests into batches. A queue takes whatever came while it was busy, and never waits.
 
-Long requests have a lane of their own. The two share the model and the cores.
+Long requests have a queue of their own. The two share the model and the cores.
 """
 
 import math
@@ -11,46 +11,47 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
-from spanmill.reader.rows import groups_of, sort_rows
-from spanmill.reader.schema import SCHEMA
-from spanmill.reader.tables.found import Found, found_in
-from spanmill.service.deployment import LANES, LONG, SHORT, Pair
+import pyarrow as pa
+
+from spanmill.reader.rows import groups_of
+from spanmill.service.deployment import Asked
 from spanmill.service.metrics import Metrics
 from spanmill.service.shapes import RefusalError
-from spanmill.service.threads import in_passing_thread
+from spanmill.service.threads import in_temporary_thread
 
 _SHORT_CHARACTERS = 6000  # in a request: a few windows
-_PAIR_CHARACTERS = 100  # what a pair costs beyond its context
+_ROW_CHARACTERS = 100  # what a row costs beyond its context
 _BATCH_CHARACTERS = 200_000
 _LONGEST_RETRY = 60  # seconds
 
 
 class _Work(NamedTuple):
-    pairs: Sequence[Pair]
+    asked: Sequence[Asked]
+    rows: int
     characters: int
-    result: Future[list[Found]]
+    results: Future[list[pa.Table]]  # for each that is asked
 
 
-class Lane:
-    def __init__(self, number: int, capacity: int, metrics: Metrics) -> None:
-        self._number, self._capacity, self._metrics = number, capacity, metrics
+class _Queue:
+    def __init__(self, name: str, capacity: int, metrics: Metrics) -> None:
+        self._name, self._capacity, self._metrics = name, capacity, metrics
         self._waiting: deque[_Work] = deque()
         self._rows, self._seconds_per_character = 0, 0.0
         self._changed, self._closed = threading.Condition(), False
-        metrics.queue.labels("long" if number == LONG else "short").set_function(lambda: self._rows)
-        self._thread = threading.Thread(target=self._run, name=f"spanmill-lane-{number}", daemon=True)
+        metrics.queue.labels(name).set_function(lambda: self._rows)
+        self._thread = threading.Thread(target=self._run, name=f"spanmill-{name}", daemon=True)
         self._thread.start()
 
     def put(self, work: _Work) -> None:
-        if len(work.pairs) > self._capacity:
+        if work.rows > self._capacity:
             raise RefusalError(413, f"a request may have {self._capacity:,} rows at most: split it")
         with self._changed:
-            if self._rows + len(work.pairs) > self._capacity:
+            if self._rows + work.rows > self._capacity:
                 seconds = self._seconds_per_character * sum(each.characters for each in self._waiting)
                 wait = min(_LONGEST_RETRY, max(1, math.ceil(seconds)))
                 raise RefusalError(429, "the queue is full: try again later", {"Retry-After": str(wait)})
             self._waiting.append(work)
-            self._rows += len(work.pairs)
+            self._rows += work.rows
             self._changed.notify()
 
     def close(self) -> None:
@@ -61,7 +62,7 @@ class Lane:
         self._thread.join()
 
     def _run(self) -> None:
-        while self._answer_next():  # in a call of its own, so that an idle lane holds no retired model
+        while self._answer_next():  # in a call of its own, so that an idle queue holds no retired model
             pass
 
     def _take(self) -> list[_Work]:
@@ -70,13 +71,13 @@ class Lane:
         seen: set[str] = set()
         characters = 0
         while self._waiting:
-            pairs = self._waiting[0].pairs
-            new = {pair.context for pair in pairs if isinstance(pair.context, str)} - seen
-            characters += sum(map(len, new)) + _PAIR_CHARACTERS * len(pairs)
+            work = self._waiting[0]
+            new = {row.context for asked in work.asked for row in asked.rows} - seen
+            characters += sum(map(len, new)) + _ROW_CHARACTERS * work.rows
             if batch and characters > _BATCH_CHARACTERS:
                 break
             batch.append(self._waiting.popleft())
-            self._rows, seen = self._rows - len(pairs), seen | new
+            self._rows, seen = self._rows - work.rows, seen | new
         return batch
 
     def _answer_next(self) -> bool:
@@ -85,54 +86,42 @@ class Lane:
             batch = self._take()
         if not batch:
             return False
-        batch = [work for work in batch if work.result.set_running_or_notify_cancel()]
-        started, pairs = time.monotonic(), [pair for work in batch for pair in work.pairs]
-        self._metrics.batch_rows.observe(len(pairs))
+        batch = [work for work in batch if work.results.set_running_or_notify_cancel()]
+        started, asked = time.monotonic(), [each for work in batch for each in work.asked]
+        self._metrics.batch_rows.observe(sum(work.rows for work in batch))
         try:
-            found = (
-                self._read(pairs) if self._number == SHORT else in_passing_thread(lambda: self._read(pairs))
-            )
-        except Exception as error:  # every caller hears of it, and the lane goes on
+            tables = _read(asked) if self._name == "short" else in_temporary_thread(lambda: _read(asked))
+        except Exception as error:  # every caller hears of it, and the queue goes on
             for work in batch:
-                work.result.set_exception(error)
+                work.results.set_exception(error)
         else:
             for work in batch:
-                work.result.set_result([found.popleft() for _ in work.pairs])
-        self._seconds_per_character = (time.monotonic() - started) / max(
-            1, sum(work.characters for work in batch)
-        )
+                work.results.set_result([tables.popleft() for _ in work.asked])
+        characters = sum(work.characters for work in batch)
+        self._seconds_per_character = (time.monotonic() - started) / max(1, characters)
         return True
 
-    def _read(self, pairs: list[Pair]) -> deque[Found]:
-        found: dict[int, Found] = {}
-        for group in groups_of(id(pair.readers) for pair in pairs):
-            own = [pairs[at] for at in group]
-            requests = {id(pair.request): pair.request for pair in own}
-            variants = list(
-                map(
-                    {key: at for at, key in enumerate(requests)}.__getitem__,
-                    (id(pair.request) for pair in own),
-                )
-            )
-            limit, distinct = own[0].request.max_context_chars, list(requests.values())
-            rows = sort_rows([pair.question for pair in own], [pair.context for pair in own], limit, variants)
-            results = found_in(
-                own[0].readers[self._number].read(rows, distinct).select(SCHEMA.names), rows, distinct
-            )
-            found |= {at: results[place] for at, place in zip(group, rows.order.tolist(), strict=True)}
-        return deque(found[at] for at in range(len(pairs)))
+
+def _read(asked: Sequence[Asked]) -> deque[pa.Table]:
+    tables: dict[int, pa.Table] = {}
+    for group in groups_of(each.model for each in asked):
+        results = asked[group[0]].model.read([row for at in group for row in asked[at].rows])
+        for at in group:
+            tables[at], results = results[: len(asked[at].rows)], results[len(asked[at].rows) :]
+    return deque(tables[at] for at in range(len(asked)))
 
 
 class Batcher:
     def __init__(self, capacity: int, metrics: Metrics) -> None:
-        self._lanes = [Lane(number, capacity, metrics) for number in LANES]
+        self._short, self._long = _Queue("short", capacity, metrics), _Queue("long", capacity, metrics)
 
-    def submit(self, pairs: Sequence[Pair]) -> Future[list[Found]]:
-        texts = (text for pair in pairs for text in (pair.question, pair.context) if isinstance(text, str))
-        work = _Work(pairs, sum(map(len, texts)) + _PAIR_CHARACTERS * len(pairs), Future())
-        self._lanes[SHORT if work.characters <= _SHORT_CHARACTERS else LONG].put(work)
-        return work.result
+    def submit(self, asked: Sequence[Asked]) -> Future[list[pa.Table]]:
+        rows = [row for each in asked for row in each.rows]
+        characters = sum(len(row.question) + len(row.context) + _ROW_CHARACTERS for row in rows)
+        work = _Work(asked, len(rows), characters, Future())
+        (self._short if characters <= _SHORT_CHARACTERS else self._long).put(work)
+        return work.results
 
     def close(self) -> None:
-        for lane in self._lanes:
-            lane.close()
+        self._short.close()
+        self._long.close()

@@ -7,25 +7,23 @@ from typing import Any, NamedTuple
 from spanmill.configs import LlmSettings, ModelSettings, SpanmillError
 from spanmill.configs.loading import override_settings
 from spanmill.configs.shares import arm_of
-from spanmill.reader import Reader
+from spanmill.reader.finishing.llm.asking import Llm, open_llm
 from spanmill.reader.guide.guide import question_key
-from spanmill.reader.live_settings import TRIAL_PAIR, Setup, check_trial
+from spanmill.reader.live_settings import PROBE_PAIR, Setup, check_probe
 from spanmill.reader.local_model import LocalModel
 from spanmill.reader.request import Request
-from spanmill.reader.schema import result_schema
+from spanmill.reader.rows import Row
 from spanmill.reader.values.parsing import find_values
 from spanmill.service.shapes import PER_REQUEST, Ask, RefusalError
 
-SHORT, LONG = LANES = range(2)
 
+class Asked(NamedTuple):
+    """What one object of a request's body asks for."""
 
-class Pair(NamedTuple):
-    question: Any
-    context: Any
-    request: Request
-    readers: list[Reader]  # of its model, one for each lane
-    name: str | None  # where the response gives it by name
-    fields: list[str]  # of the response
+    rows: list[Row]
+    model: LocalModel
+    typed: bool  # whether its answers come with values
+    names: list[str] | None  # where the response gives the answers by name
 
 
 class Deployment:
@@ -33,48 +31,50 @@ class Deployment:
         """Whatever `before` has loaded already is kept."""
         self.setup, settings = setup, setup.settings
         self._model_settings = ModelSettings.of(settings).model_copy(update={"model": ""})
-        loaded = before.sources if before and before._model_settings == self._model_settings else []
-        known = {source.label: source for source in loaded}
-        self.sources: list[LocalModel] = [
+        loaded = before.models if before and before._model_settings == self._model_settings else []
+        known = {model.label: model for model in loaded}
+        self.models: list[LocalModel] = [
             known.get(model.label) or LocalModel(model, ModelSettings.of(settings)) for model in setup.models
         ]
-
-        same_llm = before and LlmSettings.of(before.setup.settings) == LlmSettings.of(settings)
-        llm = before.readers[0][SHORT].llm if before and same_llm else None
-        self.readers: list[list[Reader]] = []
-        for source in self.sources:
-            first = Reader.over(source, settings, llm)
-            llm = first.llm  # one for all, so that its bound on requests holds for the whole service
-            self.readers.append([first, Reader.over(source, settings, llm)])
-            if source not in loaded:
-                first.load()
-            trial = first.answer_in_detail(TRIAL_PAIR[:1], TRIAL_PAIR[1:], [setup.request])
-            check_trial(trial["status"].to_pylist())
+        for model in self.models:
+            if model not in loaded:
+                model.load()
+        self.check_models()
         if settings.typed:  # the parser of dates takes a moment on first use
             find_values("1 May 2020", setup.request.overridden({"type": "date"}))
+
+        # One for all requests, so that its bound on them holds for the whole service.
+        same_llm = before and LlmSettings.of(before.setup.settings) == LlmSettings.of(settings)
+        self.llm: Llm | None = before.llm if before and same_llm else open_llm(settings)
 
         requests = setup.request.for_each(settings.questions)
         self._named = dict(zip(settings.questions, requests, strict=False))
         self._names = {question_key(each.text): name for name, each in reversed(settings.questions.items())}
         self._overridden = lru_cache(256)(self._override)
 
-    def pairs(self, ask: Ask) -> list[Pair]:
-        questions, own = self.setup.settings.questions, ask.model_dump(include=PER_REQUEST, exclude_none=True)
-        readers = self.readers[self._arm(ask)]
-        fields = result_schema(self.setup.settings.typed or own.get("type", "text") != "text").names
+    def check_models(self) -> None:
+        probe = [Row(*PROBE_PAIR, self.setup.request)]
+        check_probe([model.read(probe)["status"][0].as_py() for model in self.models])
 
-        def pair(question: Any, name: str | None, shown: str | None = None) -> Pair:
-            return Pair(
-                question, ask.context, self._overridden(name, tuple(own.items())), readers, shown, fields
-            )
+    def asked(self, ask: Ask) -> Asked:
+        settings, own = self.setup.settings, ask.model_dump(include=PER_REQUEST, exclude_none=True)
+        questions, model = settings.questions, self.models[self._arm(ask)]
 
+        def row(question: Any, name: str | None) -> Row:
+            return Row.checked(question, ask.context, self._overridden(name, tuple(own.items())))
+
+        typed = settings.typed or own.get("type", "text") != "text"
         if questions and ask.question is None:
-            return [pair(each.text, name, name) for name, each in questions.items()]
+            return Asked(
+                [row(each.text, name) for name, each in questions.items()], model, typed, list(questions)
+            )
         if not isinstance(ask.question, str) or not questions:
-            return [pair(ask.question, None)]
-        if ask.question in questions:
-            return [pair(questions[ask.question].text, ask.question)]
-        return [pair(ask.question, self._names.get(question_key(ask.question)))]
+            only = row(ask.question, None)
+        elif ask.question in questions:
+            only = row(questions[ask.question].text, ask.question)
+        else:
+            only = row(ask.question, self._names.get(question_key(ask.question)))
+        return Asked([only], model, typed, None)
 
     def _override(self, name: str | None, own: tuple[tuple[str, Any], ...]) -> Request:
         try:

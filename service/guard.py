@@ -1,7 +1,6 @@
 """What every request passes before the application sees it: who may ask, and how much."""
 
 import hmac
-import ipaddress
 import logging
 import time
 from urllib.parse import urlsplit
@@ -11,23 +10,17 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from spanmill.configs import Settings
+from spanmill.configs.addresses import is_loopback
 from spanmill.reader.causes import describe
 from spanmill.service.metrics import Metrics
 from spanmill.service.shapes import RefusalError
+from spanmill.service.uploads import Uploads
 
 ANSWER = "/answer"
 
 _PRIVATE = (ANSWER, "/metrics")  # the rest say nothing of anyone's data
-_BODIES_IN_HAND = 16  # of the largest size, which bounds the memory that requests hold
 
 log = logging.getLogger("spanmill")
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 def refusal_response(refusal: RefusalError) -> JSONResponse:
@@ -35,14 +28,16 @@ def refusal_response(refusal: RefusalError) -> JSONResponse:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, settings: Settings, token: str | None, metrics: Metrics) -> None:
+    def __init__(
+        self, app: ASGIApp, settings: Settings, token: str | None, metrics: Metrics, uploads: Uploads
+    ) -> None:
         self._app, self._settings, self._token, self._metrics = app, settings, token, metrics
-        self._bytes_in_hand = 0
+        self._uploads = uploads
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        started, status, body, handed_over = time.perf_counter(), 0, bytearray(), False
+        started, status, handed_over = time.perf_counter(), 0, False
 
         async def noting(message: Message) -> None:
             nonlocal status
@@ -55,20 +50,19 @@ class Guard:
             if handed_over:
                 return await receive()
             handed_over = True
-            return {"type": "http.request", "body": bytes(body)}
+            return {"type": "http.request", "body": body}
 
         try:
-            self._check(scope, Headers(scope=scope))
-            if await self._read(receive, body):
-                await self._app(scope, whole_body, noting)
+            self._check(scope, headers := Headers(scope=scope))
+            async with self._uploads.body(receive, int(headers.get("content-length", 0))) as body:
+                if body is not None:
+                    await self._app(scope, whole_body, noting)
         except RefusalError as refusal:
             await refusal_response(refusal)(scope, receive, noting)
         except Exception as error:  # the server would log a traceback, which can quote a request
             log.error("a request failed: %s", cause := describe(error, self._settings.verbose))
             if not status:
                 await refusal_response(RefusalError(500, f"internal error ({cause})"))(scope, receive, noting)
-        finally:
-            self._bytes_in_hand -= len(body)
         if scope["path"] == ANSWER and status:
             self._metrics.requests.labels(status).inc()
             if status == 200:
@@ -89,27 +83,9 @@ class Guard:
                 raise RefusalError(
                     401, "send the token as Authorization: Bearer TOKEN", {"WWW-Authenticate": "Bearer"}
                 )
-        self._check_room(size := int(headers.get("content-length", 0)), size)
         is_json = headers.get("content-type", "").partition(";")[0].strip().lower() == "application/json"
         if (scope["method"], scope["path"]) == ("POST", ANSWER) and not is_json:
             raise RefusalError(415, "send JSON, with Content-Type: application/json")
-
-    def _check_room(self, size: int, more: int) -> None:
-        most = self._settings.max_body_bytes
-        if size > most:
-            raise RefusalError(413, f"the body is larger than max_body_bytes ({most:,})")
-        if more and self._bytes_in_hand + more > _BODIES_IN_HAND * max(most, 1 << 20):
-            raise RefusalError(429, "too much text is waiting: try again later", {"Retry-After": "5"})
-
-    async def _read(self, receive: Receive, body: bytearray) -> bool:
-        """Whether it all came. A body that is sent in chunks has not said how long it is."""
-        while (message := await receive())["type"] == "http.request":
-            self._check_room(len(body) + len(message["body"]), len(message["body"]))
-            body += message["body"]
-            self._bytes_in_hand += len(message["body"])
-            if not message.get("more_body"):
-                return True
-        return False
 
 
 def _host_name(header: str) -> str | None:

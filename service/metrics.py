@@ -33,7 +33,7 @@ class Metrics:
             "spanmill_batch_rows", "Rows read together", buckets=_ROWS, registry=registry
         )
         self.queue = gauge("queue_rows", "Rows that wait", "lane")
-        self.ready = gauge("ready", "1 once the models have warmed up")
+        self.ready = gauge("ready", "1 while /health is 200")
         self.rejected_settings = gauge("rejected_settings", "Changes to the settings that were not taken up")
         self._fallbacks = gauge(
             "fallbacks", "Times that a serving model gave up a device or a backend", "model"
@@ -48,14 +48,14 @@ class Metrics:
             )
         ]
 
-    def page(self, sources: Sequence[LocalModel]) -> bytes:
+    def page(self, models: Sequence[LocalModel]) -> bytes:
         self._fallbacks.clear()
-        for source in sources:
-            self._fallbacks.labels(source.label).set(source.stats.counts["fallbacks"])
-        if any(source.stats.counts["llm_sent"] for source in sources):
+        for model in models:
+            self._fallbacks.labels(model.label).set(model.stats.counts["fallbacks"])
+        if any(model.stats.counts["llm_sent"] for model in models):
             for name in COUNTS:
-                self._llm.labels(name).set(sum(source.stats.counts[f"llm_{name}"] for source in sources))
-        for uuid in filter(None, {source.stats.facts.get("gpu_uuid") for source in sources}):
+                self._llm.labels(name).set(sum(model.stats.counts[f"llm_{name}"] for model in models))
+        for uuid in filter(None, {model.stats.facts.get("gpu_uuid") for model in models}):
             readings = nvml.readings(uuid)
             for gauge, reading, scale in self._gpu:
                 if reading in readings:

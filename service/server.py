@@ -11,26 +11,56 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import uvicorn
 
 from spanmill.configs import ServiceSettings, Settings, SpanmillError, load_settings
+from spanmill.configs.addresses import is_loopback
 from spanmill.reader.causes import reporting_bugs
 from spanmill.reader.live_settings import LiveSettings, Setup
 from spanmill.reader.request import Request
 from spanmill.service.app import State, build_app
 from spanmill.service.deployment import Deployment
-from spanmill.service.guard import is_loopback
-from spanmill.service.threads import in_passing_thread
+from spanmill.service.threads import in_temporary_thread
 
 TOKEN_VARIABLE = "SPANMILL_TOKEN"
 
 _POLL_SECONDS = 0.5
 _SWITCH_SECONDS = 0.0005  # a thread that cleans a long text would otherwise keep the others 5 ms at each step
 _BACKLOG = 2048
+_KEEP_ALIVE_SECONDS = 620  # longer than load balancers keep an idle connection, so that they close it first
+_SHUTDOWN_SECONDS = 300  # for what was accepted
 
 log = logging.getLogger("spanmill")
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, state: State, token: str | None) -> None:
+        # No access log: a query string may hold text, and /metrics has the counts.
+        config = uvicorn.Config(
+            build_app(state, token),
+            log_config=None,
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+        )
+        super().__init__(config)
+        self._state = state
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """After SIGTERM it goes on answering until a load balancer has noticed. A second signal ends it."""
+        if sig == signal.SIGTERM and self._state.is_ready:
+            self.config.timeout_lame_duck = self._state.settings.drain_seconds
+        self.force_exit, self._state.stopping = self.should_exit, True
+        super().handle_exit(sig, frame)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._state.uploads.wind_down(self.config.timeout_lame_duck)
+        await super().shutdown(sockets)
 
 
 def serve(**given: Any) -> None:
@@ -41,10 +71,7 @@ def serve(**given: Any) -> None:
             f"anyone who can reach {settings.host} could use the service: set {TOKEN_VARIABLE}"
         )
     request, state, errors = Request.load(settings), State(settings), list[Exception]()
-    # No access log: a query string may hold text, and /metrics has the counts.
-    server = uvicorn.Server(
-        uvicorn.Config(build_app(state, token), log_config=None, access_log=False, lifespan="off", ws="none")
-    )
+    server = _Server(state, token)
 
     def follow_settings() -> None:
         try:
@@ -56,7 +83,8 @@ def serve(**given: Any) -> None:
     with _listening(settings) as listener, _process_set_for_serving():
         threading.Thread(target=follow_settings, name="spanmill-settings", daemon=True).start()
         server.run([listener])
-        state.batcher.close()
+        if not server.force_exit:
+            state.batcher.close()
     if errors:
         raise errors[0]
 
@@ -66,7 +94,7 @@ def _follow(given: dict[str, Any], request: Request, state: State, server: uvico
         if ServiceSettings.of(setup.settings) != ServiceSettings.of(state.settings):
             raise SpanmillError(f"{', '.join(ServiceSettings.model_fields)} change only with a restart")
         with reporting_bugs(setup.settings.verbose):
-            state.deployment = in_passing_thread(lambda: Deployment(setup, state.deployment))
+            state.deployment = in_temporary_thread(lambda: Deployment(setup, state.deployment))
 
     live = LiveSettings(given, state.settings, request)
     deploy(live.current)
@@ -76,6 +104,10 @@ def _follow(given: dict[str, Any], request: Request, state: State, server: uvico
         time.sleep(_POLL_SECONDS)
         if retired:  # its last requests have ended by now, as a rule
             gc.collect()
+        if state.in_doubt and state.deployment:
+            with suppress(SpanmillError):
+                in_temporary_thread(state.deployment.check_models)
+                state.in_doubt = False
         before = live.current
         if not any(map(_is_being_written, (given.get("config"), before.settings.guide))):
             live.refresh(deploy)

@@ -55,6 +55,8 @@ class Answer(BaseModel):
     note: str | None
     model: str
     latency_ms: float | None
+    source: Literal["model", "guide", "llm", "review"] = Field(description="Who decided the row.")
+    sure: bool | None = Field(description="Whether it needs no checking. Null if nothing has been measured.")
     value: str | None = Field(None, description="Where a question has a type.")
     items: list[Candidate] = Field([], description="Of a list.")
 

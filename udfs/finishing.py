@@ -1,22 +1,33 @@
-"""Values and verdicts for stored results. It runs after the cache, so a new parser infers nothing."""
+"""Bringing stored results to the reader's `finish`. It follows the cache, so a new parser infers nothing."""
 
-import json
 from collections.abc import Callable, Collection
-from typing import Any
+from dataclasses import dataclass
 
 import pandas as pd
+from pydantic import TypeAdapter
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.functions import pandas_udf
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from spanmill.configs import Settings
+from spanmill.reader.finishing.finish import finish
+from spanmill.reader.finishing.llm.replies import Reply
 from spanmill.reader.guide.verdicts import DIGEST_LENGTH
 from spanmill.reader.request import Request
-from spanmill.reader.schema import ANSWERED, SCHEMA, TYPED_SCHEMA, VALID, Row
+from spanmill.reader.result import RESULT_JSON, Result
+from spanmill.reader.rows import Row
+from spanmill.reader.schema import ANSWERED, FROM_BEST, RESULT_SCHEMA, VALID, answer_schema
 from spanmill.udfs.layout import CONTEXT, QUESTION, REPLY, RESULT, VARIANT
 
-Step = Callable[[Row, str, str, Request], Any]  # of a result, its question, its context and its request
+
+@dataclass(frozen=True)
+class _Unfinished:
+    result: Result
+    reply: Reply | None = None
+
+
+_UNFINISHED = TypeAdapter(_Unfinished)
 
 
 def document_digest() -> Column:
@@ -40,49 +51,70 @@ def of_type(settings: Settings, *kinds: str) -> Column:
     return sql.col(VARIANT).isin([at for at, kind in enumerate(settings.variant_types) if kind in kinds])
 
 
-def texts_where(wanted: Column) -> list[Column]:
-    """A pair's result as JSON, its question and its context, or else nulls."""
-    texts = sql.to_json(RESULT, {"ignoreNullFields": "false"}), sql.col(QUESTION), sql.col(CONTEXT)
-    return [sql.when(wanted, text.cast("string")) for text in texts]
+def in_python(
+    step: Callable[[list[Row], list[str]], list[str | None]],
+    struct: Column,
+    wanted: Column,
+    settings: Settings,
+    request: Request,
+) -> Column:
+    """What `step` makes of a batch of rows, each with its `struct` as JSON.
 
-
-def in_python(step: Step, wanted: Column, settings: Settings, request: Request) -> Column:
-    """What `step` gives, as JSON, for valid pairs that are wanted or whose document was reviewed.
-
-    No other pair's text leaves the JVM.
+    Only valid pairs that are wanted are given to it. No other pair's text leaves the JVM.
     """
     requests = request.for_each(settings.questions)
 
-    def each_row(
-        results: pd.Series, questions: pd.Series, contexts: pd.Series, variants: pd.Series
+    def each_batch(
+        structs: pd.Series, questions: pd.Series, contexts: pd.Series, variants: pd.Series
     ) -> pd.Series:
-        rows = zip(results, questions, contexts, variants, strict=True)
-        done = [
-            json.dumps(step(json.loads(result), question, context, requests[variant]))
-            if isinstance(result, str)
-            else None
-            for result, question, context, variant in rows
-        ]
-        return pd.Series(done, dtype=object)
+        given = structs.notna()
+        own = zip(questions[given], contexts[given], variants[given], strict=True)
+        rows = [Row(question.strip(), context, requests[at]) for question, context, at in own]
+        done = pd.Series([None] * len(structs), structs.index, object)
+        done[given] = pd.Series(step(rows, structs[given].tolist()), structs.index[given], object)
+        return done
 
-    wanted = (wanted | is_reviewed(request)) & sql.col(RESULT)["status"].isin(*VALID)
-    udf = pandas_udf(each_row, "string").asNondeterministic()  # type: ignore[call-overload]
-    done: Column = udf(*texts_where(wanted), VARIANT)
+    wanted &= sql.col(RESULT)["status"].isin(*VALID)
+    texts = sql.to_json(struct), sql.col(QUESTION).cast("string"), sql.col(CONTEXT).cast("string")
+    udf = pandas_udf(each_batch, "string").asNondeterministic()  # type: ignore[call-overload]
+    done: Column = udf(*(sql.when(wanted, text) for text in texts), VARIANT)
     return done
 
 
 def finished(pairs: DataFrame, settings: Settings, request: Request) -> DataFrame:
-    """With RESULT as `Reader.answer` gives it, and any REPLY taken into it."""
-    has_replies = REPLY in pairs.columns
-    if not (settings.typed or request.verdicts or has_replies):
-        return pairs
-    from spanmill.reader.tables.finishing import finish_row
+    """From a stored RESULT, and a REPLY if there is one, to RESULT as `Reader.answer` gives it."""
+    result, has_replies = sql.col(RESULT), REPLY in pairs.columns
+    if settings.typed or request.verdicts or has_replies:
+        answered = result["status"] == ANSWERED
+        wanted, parts = (
+            (answered & ~of_type(settings, "text")) | is_reviewed(request),
+            [result.alias("result")],
+        )
+        if has_replies:
+            wanted |= sql.col(REPLY).isNotNull()
+            parts.append(sql.col(REPLY).alias("reply"))
+        done = in_python(_finish_batch, sql.struct(*parts), wanted, settings, request)
+        plain_text = result.withField("value", best_candidate(result)["text"])
+        pairs = pairs.withColumn(
+            RESULT, sql.coalesce(sql.from_json(done, from_arrow_schema(RESULT_SCHEMA)), plain_text)
+        )
+    return pairs.withColumn(RESULT, _answer_of(result, settings.typed))
 
-    result, schema = sql.col(RESULT), from_arrow_schema(TYPED_SCHEMA)
-    wanted = (result["status"] == ANSWERED) & ~of_type(settings, "text")
-    if has_replies:
-        wanted |= sql.col(REPLY)["outcome"].isNotNull()
-        pairs = pairs.withColumn(RESULT, result.withField("reply", sql.col(REPLY)))
-    plain = sql.struct(*(result[name] for name in SCHEMA.names), result["answer"], sql.array()).cast(schema)
-    parsed = sql.from_json(in_python(finish_row, wanted, settings, request), schema)
-    return pairs.withColumn(RESULT, sql.coalesce(parsed, plain))
+
+def _finish_batch(rows: list[Row], structs: list[str]) -> list[str | None]:
+    stored = map(_UNFINISHED.validate_json, structs)
+    return [
+        RESULT_JSON.dump_json(finish(row, each.result, each.reply)).decode()
+        for row, each in zip(rows, stored, strict=True)
+    ]
+
+
+def best_candidate(result: Column) -> Column:
+    return sql.when(result["status"] == ANSWERED, sql.get(result["candidates"], 0))
+
+
+def _answer_of(result: Column, typed: bool) -> Column:
+    """The reader's `answers_of`, for rows that stay in the JVM."""
+    fields = {name: best_candidate(result)[field] for name, field in FROM_BEST.items()}
+    fields["candidates"] = sql.when(result["status"] == ANSWERED, result["candidates"]).otherwise(sql.array())
+    return sql.struct(*(fields.get(name, result[name]).alias(name) for name in answer_schema(typed).names))

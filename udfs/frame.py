@@ -13,7 +13,7 @@ from spanmill.udfs.finishing import finished
 from spanmill.udfs.layout import REPLY, RESULT, mark_rows, to_output, to_pairs, udf_arguments
 from spanmill.udfs.llm import llm_tasks, replies
 from spanmill.udfs.sessions import is_connect
-from spanmill.udfs.udf import build_udf
+from spanmill.udfs.udf import finishing_udf, reading_udf
 
 _TASKS_PER_SLOT = 2
 
@@ -35,7 +35,7 @@ def answer_questions(
     resolved = load_settings(model=model, **settings)
     spark, models, request = df.sparkSession, open_models(resolved), Request.load(resolved)
     rows = mark_rows(df, resolved)
-    udf = build_udf(spark, models, resolved, request, finish=not resolved.llm_url)
+    udf = (reading_udf if resolved.llm_url else finishing_udf)(spark, models, resolved, request)
     if partitions != 0:
         rows = rows.repartition(partitions or _partitions(df))
     pairs = to_pairs(rows, resolved).select("*", udf(*udf_arguments(resolved)).alias(RESULT))

@@ -8,7 +8,7 @@ from pyspark.sql.pandas.types import from_arrow_type
 
 from spanmill.configs import Settings
 from spanmill.configs.shares import POINTS, share_edges
-from spanmill.reader.schema import result_schema
+from spanmill.reader.schema import answer_schema
 from spanmill.reader.tables.layout import DETAILS, VALUE_TYPES, check_names, output_names
 from spanmill.udfs.columns import INTERNAL, column, find, find_text
 
@@ -71,7 +71,7 @@ def to_pairs(marked: DataFrame, settings: Settings) -> DataFrame:
 def to_output(answered: DataFrame, settings: Settings) -> DataFrame:
     """From pairs with a RESULT column to the users' columns and ours."""
     internal = [name for name in answered.columns if name.startswith(INTERNAL)]
-    fields = {name: sql.col(RESULT)[name] for name in result_schema(settings.typed).names}
+    fields = {name: sql.col(RESULT)[name] for name in answer_schema(settings.typed).names}
     if settings.questions:
         fields = {"question_name": sql.col(NAME), "question": sql.col(QUESTION).cast("string")} | fields
     if PAGE_STARTS in answered.columns:
@@ -121,5 +121,5 @@ def _arm(frame: DataFrame, context: Column, settings: Settings) -> Column:
 
 
 def udf_arguments(settings: Settings) -> list[str]:
-    has_choices = len(settings.arms) > 1 or any(each.own_settings for each in settings.questions.values())
+    has_choices = len(settings.arms) > 1 or settings.questions
     return [QUESTION, CONTEXT, ARM, VARIANT] if has_choices else [QUESTION, CONTEXT]

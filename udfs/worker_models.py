@@ -10,7 +10,6 @@ from typing import NamedTuple
 from pyspark import TaskContext
 
 from spanmill.configs import ModelSettings
-from spanmill.reader import Reader
 from spanmill.reader.local_model import LocalModel
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.udfs.placement import gpu_for_task
@@ -23,12 +22,12 @@ class _Key(NamedTuple):
     gpu: int | None
 
 
-_readers: dict[_Key, Reader] = {}  # least recently used first
+_models: dict[_Key, LocalModel] = {}  # least recently used first
 _frozen = threading.Event()  # asking the collector would walk them too
 
 
-def readers_for_task(models: Sequence[PreparedModel], settings: ModelSettings, spare: int) -> list[Reader]:
-    """A reader per model, none of which loads until it is used. Only `spare` others stay in memory."""
+def models_for_task(models: Sequence[PreparedModel], settings: ModelSettings, spare: int) -> list[LocalModel]:
+    """None of them loads until it is used. Only `spare` others stay in memory."""
     task = TaskContext.get()
     assigned = task.resources().get("gpu") if task else None
     gpu = None if settings.device == "cpu" else gpu_for_task(assigned.addresses if assigned else ())
@@ -39,18 +38,18 @@ def readers_for_task(models: Sequence[PreparedModel], settings: ModelSettings, s
 
 def hold(
     models: Sequence[PreparedModel], settings: ModelSettings, gpu: int | None, spare: int
-) -> list[Reader]:
+) -> list[LocalModel]:
     keys = [_Key(model.label, settings.model_copy(update={"model": model.name}), gpu) for model in models]
-    others = [key for key in reversed(_readers) if key not in keys]
+    others = [key for key in reversed(_models) if key not in keys]
     kept = [key for key in others if key.gpu == gpu][:spare]  # another GPU is now another worker's
     for key in set(others) - set(kept):
         gc.unfreeze()
         _frozen.clear()
-        _readers.pop(key).close()
+        _models.pop(key).close()
     for key, model in zip(keys, models, strict=True):
-        reader = _readers.pop(key, None)
-        _readers[key] = reader or Reader.over(LocalModel(locate(model), key.settings, gpu))
-    return [_readers[key] for key in keys]
+        held = _models.pop(key, None)
+        _models[key] = held or LocalModel(locate(model), key.settings, gpu)
+    return [_models[key] for key in keys]
 
 
 def freeze_loaded_objects() -> None:

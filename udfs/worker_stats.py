@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from pyspark.accumulators import AccumulatorParam
 
-from spanmill.reader import Reader
+from spanmill.reader.local_model import LocalModel
 from spanmill.reader.stats import Stats
 
 
@@ -41,11 +41,11 @@ def total(parts: Iterable[Stats]) -> Stats:
     return whole
 
 
-def collect(reader: Reader) -> WorkerStats:
-    """What a reader has done since its stats were last taken."""
-    stats = reader.stats.take()
+def collect(model: LocalModel) -> WorkerStats:
+    """What a model has done since its stats were last taken."""
+    stats = model.stats.take()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     stats.peaks.update(
         peak_memory_mb=peak / (2**20 if sys.platform == "darwin" else 2**10), finished=time.time()
     )
-    return {Worker(socket.gethostname(), os.getpid(), reader.source.label): stats}
+    return {Worker(socket.gethostname(), os.getpid(), model.label): stats}

@@ -10,7 +10,7 @@ from spanmill.configs import Settings, load_settings
 from spanmill.jobs.analysis.grading import earned, grades, value_of
 from spanmill.jobs.analysis.labels import GOLD, NullGold, labelled_pairs
 from spanmill.jobs.analysis.published import Figures, Published, analysis_session, published
-from spanmill.jobs.cache.keys import DOCUMENT, KEY, document_key, question_key
+from spanmill.jobs.cache.keys import DOCUMENT, KEY, asked_key, document_key
 from spanmill.jobs.outputs.record import RunRecord
 from spanmill.jobs.runtime.store import Location
 from spanmill.udfs.layout import CONTEXT, QUESTION, RESULT, VARIANT
@@ -61,7 +61,7 @@ def _side(source: Published, name: str, more: list[Column]) -> DataFrame:
 
 
 def _keys() -> list[Column]:
-    return [document_key(sql.lit("")), question_key()]
+    return [document_key(sql.lit("")), asked_key(sql.col(QUESTION), sql.lit(""), {}, None, None)]
 
 
 def _same() -> Column:

@@ -10,11 +10,9 @@ from pyspark.sql import functions as sql
 from pyspark.sql.types import AtomicType
 
 from spanmill.configs import Settings, SpanmillError
-from spanmill.jobs.cache import format_1
-from spanmill.jobs.cache.keys import KEY, document_key, question_key
-from spanmill.jobs.cache.result_cache import RESULTS
-from spanmill.jobs.cache.segments import list_segments, read_segments
-from spanmill.jobs.cache.stored import SCHEMA
+from spanmill.jobs.cache.keys import KEY, asked_key, document_key
+from spanmill.jobs.cache.result_cache import RESULTS, best_spans
+from spanmill.jobs.cache.segments import list_segments
 from spanmill.jobs.inputs.files import refuse_absent
 from spanmill.jobs.inputs.formats import DOCUMENTS
 from spanmill.jobs.outputs.folder import Output
@@ -24,7 +22,7 @@ from spanmill.jobs.outputs.table import read_table, table_columns
 from spanmill.jobs.runtime.local_paths import surely_absent
 from spanmill.jobs.runtime.session import JobSession, job_session
 from spanmill.jobs.runtime.store import Location, Store
-from spanmill.reader.schema import ANSWERED, result_schema
+from spanmill.reader.schema import ANSWERED, answer_schema
 from spanmill.reader.tables.layout import DETAILS, NAMING_FIELDS, fold
 from spanmill.udfs.columns import INTERNAL, find, find_text
 from spanmill.udfs.layout import CONTEXT, NAME, QUESTION, RESULT, VARIANT, result_column
@@ -73,7 +71,7 @@ class Published:
         layout, schema = self.record.layout, self.table.schema
         if layout.wide:
             return list(schema[layout.prefix + DETAILS].dataType[0].dataType.names)  # type: ignore[index]
-        ours = [*(NAMING_FIELDS if layout.questions else ()), *result_schema(layout.typed).names]
+        ours = [*(NAMING_FIELDS if layout.questions else ()), *answer_schema(layout.typed).names]
         ours += ["page"] * (self.record.input_format == DOCUMENTS)
         return [name for name in ours if layout.prefix + name in schema.names]
 
@@ -117,27 +115,20 @@ class Published:
         """Adds REJECTED: the best span, shown or not, and its gap to no-answer. A stream keeps none."""
         spark, places = pairs.sparkSession, [(self.output.store, self.output.private(RESULTS))]
         places += [(self.cache, f"{self.cache.root}/{RESULTS}")] if self.cache else []
-        segments = [segment for place in places for segment in list_segments(*place) if segment.files]
-        old = self.record.format_version == 1
-        folders = [segment.path for segment in segments if segment.is_format_1 == old]
-        results = (
-            format_1.read(spark, folders, 0)
-            if old and folders
-            else read_segments(spark, SCHEMA, folders, True)
-        )
-
-        reading = sql.try_element_at(f"{RESULT}.readings", sql.lit(-1))
-        best = sql.get(reading["candidates"], 0)["text"]
-        rejected = results.select(
-            *KEY, sql.struct(best.alias("best"), reading["gap"].alias("gap")).alias(REJECTED)
-        )
+        segments, record = [segment for place in places for segment in list_segments(*place)], self.record
         fingerprints = sql.create_map(*map(sql.lit, chain(*self.record.models.items())))
         keyed = pairs.select(
             "*",
             document_key(fingerprints[sql.col(RESULT)["model"]]),
-            question_key(self.record.lessons, self.record.question_digests),
+            asked_key(
+                sql.col(QUESTION),
+                sql.col(NAME),
+                record.layout.questions,
+                record.lessons,
+                record.question_digests,
+            ),
         )
-        return keyed.join(rejected.dropDuplicates(KEY) if len(folders) > 1 else rejected, KEY, "left")
+        return keyed.join(best_spans(spark, segments, record.format_version, REJECTED), KEY, "left")
 
 
 def analysis_session(

@@ -4,16 +4,19 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
+import pandas as pd
 from pyspark.sql import Column
 from pyspark.sql import functions as sql
+from pyspark.sql.pandas.functions import pandas_udf
 
-from spanmill.configs import RequestSettings, Settings
+from spanmill.configs import Question, RequestSettings, Settings
+from spanmill.reader.guide.guide import question_key
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.request import Request
 from spanmill.udfs.columns import INTERNAL
-from spanmill.udfs.layout import ARM, CONTEXT, NAME, QUESTION
+from spanmill.udfs.layout import ARM, CONTEXT
 
 DOCUMENT, ASKED = KEY = [INTERNAL + "document", INTERNAL + "asked"]
 
@@ -22,19 +25,14 @@ _ANSWER_VERSION = 2  # raise when the same input and settings should give a diff
 _APPLIED_LATER = {"always_answer", "no_answer_margin", "guide", "type", "date_order", "decimal_mark"}
 
 
-class Margins(NamedTuple):
-    no_answer_margin: Column
-    always_answer: Column
-
-
 def fingerprint(model: PreparedModel, settings: Settings) -> str:
     return hash_of(_ANSWER_VERSION, model.digest, _reading(settings) | {"precision": settings.precision})
 
 
 def _reading(request: RequestSettings) -> dict[str, Any]:
-    """The settings that decide what is stored. How far a list is read depends on its margin."""
+    """The settings that decide what is stored."""
     chosen = RequestSettings.of(request).for_model().model_dump(exclude=_APPLIED_LATER)
-    return chosen | ({"list": request.margin} if request.type == "list" else {})
+    return chosen | ({"list": True} if request.type == "list" else {})
 
 
 def hash_of(*values: Any) -> str:
@@ -71,37 +69,56 @@ def question_digests(settings: Settings, request: Request) -> dict[str, str]:
     return digests
 
 
-def question_key(
-    lessons: Mapping[str, str] | None = None,
-    questions: Mapping[str, str] | None = None,
-    text: Column | None = None,
-    name: Column | None = None,
+def asked_key(
+    question: Column,
+    name: Column,
+    named: Mapping[str, Question],
+    lessons: Mapping[str, str] | None,
+    questions: Mapping[str, str] | None,
 ) -> Column:
-    """A question's key has its own lesson and settings, so a change to those leaves the others' results."""
-    asked = sql.col(QUESTION) if text is None else text
-    # As the guide itself matches questions.
-    matched = sql.lower(sql.trim(sql.regexp_replace(asked.cast("string"), r"(?U)[\s\x1c-\x1f]+", " ")))
-    for digests, key in ((lessons, matched), (questions, sql.col(NAME) if name is None else name)):
-        if digests:
-            own = sql.create_map(*map(sql.lit, chain(*digests.items())))[key]
-            asked = sql.concat(asked, sql.coalesce(own, sql.lit("")).cast("binary"))
-    return _digest(asked).alias(ASKED)
+    """A question's key has its own lesson and settings, so a change to those leaves the others' results.
+
+    `lessons` and `questions` are digests, as `lesson_digests` and `question_digests` give them.
+    """
+    by_question = {question_key(text): digest for text, digest in (lessons or {}).items()}
+
+    def lesson(text: str) -> str:
+        return by_question.get(question_key(text), "")
+
+    def lessons_of(texts: pd.Series) -> pd.Series:
+        return texts.map({text: lesson((text or b"").decode(errors="replace")) for text in set(texts)})
+
+    own = {key: lesson(each.text) + (questions or {}).get(key, "") for key, each in named.items()}
+    if any(own.values()):
+        suffix = sql.create_map(*map(sql.lit, chain(*own.items())))[name]
+    elif by_question and not named:
+        suffix = pandas_udf(lessons_of, "string")(question)  # type: ignore[call-overload]
+    else:
+        suffix = sql.lit("")
+    return _digest(sql.concat(question, suffix.cast("binary"))).alias(ASKED)
 
 
-def margins(settings: Settings, request: Request) -> Margins:
-    """Those of each stored row's question."""
-    margin, forced = sql.lit(request.no_answer_margin), sql.lit(request.always_answer)
+def question_keys(settings: Settings, request: Request, question: Column, name: Column) -> Column:
     digests = lesson_digests(request), question_digests(settings, request)
+    return asked_key(question, name, settings.questions, *digests)
+
+
+def margins(settings: Settings, request: Request) -> Column:
+    """The `no_answer_margin` and `always_answer` of each stored row's question."""
+
+    def margin_of(own: Request) -> Column:
+        return sql.struct(
+            *(sql.lit(getattr(own, key)).alias(key) for key in ("no_answer_margin", "always_answer"))
+        )
+
+    margin = margin_of(request)
     for (name, question), own in zip(
         settings.questions.items(), request.for_each(settings.questions), strict=False
     ):
-        if own.margin != request.margin:
-            is_own = sql.col(ASKED) == question_key(
-                *digests, sql.lit(question.text).cast("binary"), sql.lit(name)
-            )
-            margin = sql.when(is_own, own.no_answer_margin).otherwise(margin)
-            forced = sql.when(is_own, own.always_answer).otherwise(forced)
-    return Margins(margin, forced)
+        if (own.no_answer_margin, own.always_answer) != (request.no_answer_margin, request.always_answer):
+            key = question_keys(settings, request, sql.lit(question.text).cast("binary"), sql.lit(name))
+            margin = sql.when(sql.col(ASKED) == key, margin_of(own)).otherwise(margin)
+    return margin
 
 
 def _digest(content: Column) -> Column:

@@ -2,31 +2,68 @@
 
 from collections.abc import Sequence
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
-from spanmill.jobs.cache import format_1
+from spanmill.jobs.cache import older_formats
 from spanmill.jobs.cache.keys import KEY, margins
 from spanmill.jobs.cache.segment_cache import CacheHome, Contents, SegmentCache
-from spanmill.jobs.cache.segments import Segment
-from spanmill.jobs.cache.stored import SCHEMA, serves
+from spanmill.jobs.cache.segments import Segment, read_segments
+from spanmill.jobs.cache.stored import READ_UNDER, SCHEMA, serves
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.request import Request
 from spanmill.reader.schema import FAILED
 from spanmill.udfs.layout import RESULT
 
 RESULTS = "results"
+FORMAT = 3
 
 
 class ResultCache(SegmentCache):
     def __init__(self, home: CacheHome, models: Sequence[PreparedModel], request: Request) -> None:
-        self.margins = margins(home.settings, request)
+        self.margin = margins(home.settings, request)
         worth_keeping = sql.col(RESULT)["status"] != FAILED
-        super().__init__(home, Contents(RESULTS, SCHEMA, KEY, serves(self.margins), worth_keeping))
+        super().__init__(home, Contents(RESULTS, SCHEMA, KEY, serves(self.margin), worth_keeping, FORMAT))
         self._models = models
 
+    def add(self, rows: DataFrame) -> None:
+        super().add(rows.withColumn(READ_UNDER, self.margin))
+
     def _rows_for(self, pairs: DataFrame, segments: Sequence[Segment]) -> DataFrame:
-        found = super()._rows_for(pairs, [segment for segment in segments if not segment.is_format_1])
-        if old := [segment.path for segment in segments if segment.is_format_1]:
-            found = found.unionByName(format_1.rekeyed(pairs, old, self._models, self._home.settings))
+        found = super()._rows_for(pairs, [segment for segment in segments if segment.format == FORMAT])
+        if folders := [segment.path for segment in segments if segment.format == 2]:
+            stored = older_formats.from_format_2(pairs.sparkSession, folders, self.margin)
+            found = found.unionByName(stored.join(pairs.select(*KEY), KEY, "left_semi"))
+        if folders := [segment.path for segment in segments if segment.format == 1]:
+            stored = older_formats.from_format_1(
+                pairs, folders, self._models, self._home.settings, self.margin
+            )
+            found = found.unionByName(stored)
         return found
+
+
+def best_spans(spark: SparkSession, segments: Sequence[Segment], format: int, name: str) -> DataFrame:
+    """By KEY, a struct of the `best` span, shown or not, and its `gap`, as a run of that format left them."""
+    folders, result = (
+        [each.path for each in segments if each.format == format and each.files],
+        sql.col(RESULT),
+    )
+    if folders and format == 1:
+        stored, best = (
+            older_formats.read_format_1(spark, folders),
+            sql.coalesce(result["best"], _first(result)),
+        )
+    elif format == 2:
+        stored, result = (
+            older_formats.read_format_2(spark, folders),
+            sql.try_element_at(result["readings"], sql.lit(-1)),
+        )
+        best = _first(result)
+    else:
+        stored, best = read_segments(spark, SCHEMA, folders, may_vanish=True), _first(result)
+    spans = stored.select(*KEY, sql.struct(best.alias("best"), result["gap"].alias("gap")).alias(name))
+    return spans.dropDuplicates(KEY) if len(folders) > 1 else spans
+
+
+def _first(result: Column) -> Column:
+    return sql.get(result["candidates"], 0)["text"]

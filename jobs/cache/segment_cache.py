@@ -62,6 +62,9 @@ class Contents:
     key: list[str]
     serves: Column  # whether a stored row will do for this run
     worth_keeping: Column  # whether it may do for any later one
+    format: int = (
+        2  # of the OUTPUT in which the rows took this shape. Segments of another are never rewritten
+    )
 
 
 class SegmentCache:
@@ -136,7 +139,7 @@ class SegmentCache:
                 own.append(segment)
             elif self._has_expired(segment):
                 store.delete(segment.path)
-            elif self._is_own(segment):
+            elif self._is_own(segment) and segment.format == self._contents.format:
                 kept.append((store, segment))
         reused = self._segment("reused")
         reused_any = reused in self._written and not self._read([reused]).isEmpty()
@@ -164,7 +167,7 @@ class SegmentCache:
             )
         # Format 1's keys cannot be renewed without their text, and what was needed has been copied.
         return (
-            segment.is_format_1 or not segment.files or segment.days_unused >= self._home.settings.keep_days
+            segment.format == 1 or not segment.files or segment.days_unused >= self._home.settings.keep_days
         )
 
     def _is_own(self, segment: Segment) -> bool:
@@ -189,7 +192,7 @@ class SegmentCache:
     def _segment(self, role: str, stamp: str | None = None) -> str:
         started, _, unique = self._run_id.partition("-")
         days = math.ceil(self._home.settings.keep_days)
-        return f"{self._folder}/{stamp or started}-{unique}-keep{days}-{role}"
+        return f"{self._folder}/{stamp or started}-{unique}-keep{days}-{role}{self._contents.format}"
 
     def _write(self, results: DataFrame, role: str) -> None:
         segment = self._segment(role)

@@ -20,7 +20,7 @@ from spanmill.jobs.runtime.store import FileInfo, Store, literal
 
 STAMP_PATTERN = r"\d{8}T\d{12}"
 
-_NAME = re.compile(rf"({STAMP_PATTERN})-[0-9a-f]{{6}}(?:-kept|-keep(\d+)-\w+)?")
+_NAME = re.compile(rf"({STAMP_PATTERN})-[0-9a-f]{{6}}(?:-kept|-keep(\d+)-[a-z]+(\d*))?")
 # Each task's file must be in place as the task ends, and cloud committers show nothing until the job does.
 _PROTOCOL_KEY = "spark.sql.sources.commitProtocolClass"
 _PROTOCOL = "org.apache.spark.sql.execution.datasources.SQLHadoopMapReduceCommitProtocol"
@@ -38,11 +38,8 @@ class Segment:
     path: str
     last_used: datetime
     keep_days: int | None  # as its writer asked; None in format 1
+    format: int  # of the OUTPUT in which its rows took their shape
     files: list[FileInfo]
-
-    @property
-    def is_format_1(self) -> bool:
-        return self.keep_days is None
 
     @property
     def name(self) -> str:
@@ -65,8 +62,10 @@ def list_segments(store: Store, root: str) -> list[Segment]:
         for depth, folder in enumerate(folders, 1):
             if named := _NAME.fullmatch(folder):
                 path, used = "/".join((root, *folders[:depth])), datetime.strptime(named[1], STAMP)
-                keep_days = int(named[2]) if named[2] else None
-                segment = segments.setdefault(path, Segment(path, used.replace(tzinfo=UTC), keep_days, []))
+                keep_days, format = (int(named[2]), int(named[3] or 2)) if named[2] else (None, 1)
+                segment = segments.setdefault(
+                    path, Segment(path, used.replace(tzinfo=UTC), keep_days, format, [])
+                )
                 if depth == len(folders) and not file.hidden:
                     segment.files.append(file)
                 break

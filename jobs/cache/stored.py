@@ -1,59 +1,54 @@
-"""A stored result holds readings, not a decision, so that any margin can be applied to it later."""
+"""A result as the cache holds it, and the margins under which it may be used.
+
+A text that was read in one pass is decided by its gap alone, so its result serves any margin that is not
+near that gap. How far a longer text is read depends on the margin, so there the margin is part of the key.
+"""
 
 import sys
-from collections.abc import Callable
 
 from pyspark.sql import Column
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
-from pyspark.sql.types import BinaryType, StructField, StructType
+from pyspark.sql.types import BinaryType, BooleanType, DoubleType, StructField, StructType
 
-from spanmill.jobs.cache.keys import KEY, Margins
-from spanmill.reader.schema import ANSWERED, FAILED, INVALID, NO_ANSWER, STORED_SCHEMA, VALID
+from spanmill.jobs.cache.keys import KEY
+from spanmill.reader.schema import ANSWERED, FAILED, INVALID, NO_ANSWER, RESULT_SCHEMA
 from spanmill.udfs.columns import INTERNAL
 from spanmill.udfs.layout import RESULT
 
+READ_UNDER = INTERNAL + "margin"  # as `keys.margins` gives it
 KEY_FIELDS = [StructField(name, BinaryType()) for name in KEY]
-SCHEMA = StructType([*KEY_FIELDS, StructField(RESULT, from_arrow_schema(STORED_SCHEMA))])
-READING = INTERNAL + "reading"
+SCHEMA = StructType(
+    [
+        *KEY_FIELDS,
+        StructField(RESULT, from_arrow_schema(RESULT_SCHEMA)),
+        StructField(
+            READ_UNDER, StructType().add("no_answer_margin", DoubleType()).add("always_answer", BooleanType())
+        ),
+    ]
+)
 
 
-def reading_at(margins: Margins) -> Column:
-    """The reading that a fresh run would end on, or null if it would have to read more."""
-    margin = margins.no_answer_margin
-
-    def stands(reading: Column) -> Column:
-        as_answer = (reading["gap"] <= margin) & (reading["answer_from"] <= margin)
-        as_no_answer = (reading["gap"] > margin) & (reading["no_answer_up_to"] >= margin)
-        otherwise = sql.when(margins.always_answer, reading["stands_if_forced"]).otherwise(as_no_answer)
-        return (reading["highest_margin"] >= margin) & (as_answer | otherwise)
-
-    return sql.get(sql.filter(sql.col(RESULT)["readings"], stands), 0)
-
-
-def serves(margins: Margins) -> Column:
+def serves(margin: Column) -> Column:
     """Whether a stored result needs no more inference. Failed rows get another try."""
-    status = sql.col(RESULT)["status"]
-    return (status == INVALID) | ((status != FAILED) & reading_at(margins).isNotNull())
+    result = sql.col(RESULT)
+    is_far = sql.abs(result["gap"] - _limit(margin)) >= result["doubt"]
+    # Candidates that are a close call are read again only where they are shown.
+    holds = is_far & (result["settled"] | (_status_under(margin) == result["status"]))
+    usable = sql.coalesce(holds, sql.lit(False)) | (sql.col(READ_UNDER) == margin)
+    return (result["status"] == INVALID) | ((result["status"] != FAILED) & usable)
 
 
-def decide(margins: Margins, model: Column, annotated: Callable[[Column], Column]) -> Column:
-    """The fields that users see, from the RESULT and READING columns. `annotated` may add to the note."""
-    stored, reading = sql.col(RESULT), sql.col(READING)
-    valid = stored["status"].isin(*VALID)
-    margin = sql.when(margins.always_answer, sys.float_info.max).otherwise(margins.no_answer_margin)
-    answered = valid & (reading["gap"] <= margin)
-    best = sql.when(answered, sql.get(reading["candidates"], 0))
-    fields = {
-        "status": sql.when(answered, ANSWERED).when(valid, NO_ANSWER).otherwise(stored["status"]),
-        "answer": best["text"],
-        "start": best["start"],
-        "end": best["end"],
-        "score": best["score"],
-        "no_answer_score": sql.when(valid, reading["no_answer_score"]),
-        "candidates": sql.when(answered, reading["candidates"]).otherwise(sql.array()),
-        "note": annotated(sql.when(valid, reading["note"]).otherwise(stored["note"])),
-        "model": model,
-        "latency_ms": stored["latency_ms"],
-    }
-    return sql.struct(*(value.alias(name) for name, value in fields.items()))
+def decided_under(margin: Column) -> Column:
+    """RESULT, where it serves."""
+    result = sql.col(RESULT)
+    status = sql.when(result["doubt"].isNotNull(), _status_under(margin)).otherwise(result["status"])
+    return result.withField("status", status)
+
+
+def _status_under(margin: Column) -> Column:
+    return sql.when(sql.col(RESULT)["gap"] <= _limit(margin), ANSWERED).otherwise(NO_ANSWER)
+
+
+def _limit(margin: Column) -> Column:
+    return sql.when(margin["always_answer"], sys.float_info.max).otherwise(margin["no_answer_margin"])

@@ -6,18 +6,10 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from spanmill.configs import SpanmillError
-from spanmill.jobs.cache.keys import (
-    KEY,
-    document_key,
-    fingerprint,
-    lesson_digests,
-    of_arm,
-    question_digests,
-    question_key,
-)
+from spanmill.jobs.cache.keys import KEY, document_key, fingerprint, of_arm, question_keys
 from spanmill.jobs.cache.result_cache import ResultCache
 from spanmill.jobs.cache.segment_cache import SegmentCache
-from spanmill.jobs.cache.stored import READING, decide, reading_at
+from spanmill.jobs.cache.stored import decided_under
 from spanmill.jobs.inputs.shards import NOTE, PROBLEM
 from spanmill.jobs.inputs.source import Source
 from spanmill.jobs.outputs.folder import Output
@@ -28,11 +20,20 @@ from spanmill.jobs.pipeline.planning import Survey, spread, survey, task_count
 from spanmill.jobs.pipeline.progress import over_budget, watch
 from spanmill.jobs.pipeline.run import Run
 from spanmill.jobs.runtime.cluster import has_gpus, task_slots
-from spanmill.reader.schema import FAILED, STATUSES
+from spanmill.reader.schema import ANSWERED, FAILED, STATUSES
 from spanmill.udfs.columns import column
 from spanmill.udfs.finishing import finished
-from spanmill.udfs.layout import CONTEXT, RESULT, mark_rows, to_output, to_pairs, udf_arguments
-from spanmill.udfs.udf import build_udf
+from spanmill.udfs.layout import (
+    CONTEXT,
+    NAME,
+    QUESTION,
+    RESULT,
+    mark_rows,
+    to_output,
+    to_pairs,
+    udf_arguments,
+)
+from spanmill.udfs.udf import job_udf
 from spanmill.udfs.worker_stats import WorkerStatsParam
 
 _ARROW_BATCH_BYTES = 64 << 20
@@ -43,7 +44,7 @@ def keyed_pairs(frame: DataFrame, run: Run) -> DataFrame:
     if PROBLEM in rows.columns:  # what was made of a malformed line cannot be trusted
         rows = rows.withColumn(CONTEXT, sql.when(sql.col(PROBLEM).isNull(), sql.col(CONTEXT)))
     rows = rows.select("*", document_key(of_arm([fingerprint(model, run.settings) for model in run.models])))
-    asked = question_key(lesson_digests(run.request), question_digests(run.settings, run.request))
+    asked = question_keys(run.settings, run.request, sql.col(QUESTION), sql.col(NAME))
     return to_pairs(rows, run.settings).select("*", asked)
 
 
@@ -106,7 +107,7 @@ def _all_values(source: Source) -> list[Column]:
 def _infer(run: Run, pending: DataFrame, work: Survey, cache: ResultCache, allowed: float) -> None:
     spark = pending.sparkSession
     workers = spark.sparkContext.accumulator({}, WorkerStatsParam())
-    udf = build_udf(spark, run.models, run.settings, run.request, workers)
+    udf = job_udf(spark, run.models, run.settings, run.request, workers)
     if spark.version < "4":  # which closes a batch only at a number of rows
         rows = min(10_000, max(1, _ARROW_BATCH_BYTES // work.longest))
         spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", rows)
@@ -119,12 +120,18 @@ def _infer(run: Run, pending: DataFrame, work: Survey, cache: ResultCache, allow
 
 
 def _with_results(pairs: DataFrame, cache: ResultCache, run: Run) -> DataFrame:
-    def annotated(note: Column) -> Column:
-        if NOTE in pairs.columns:
-            note = sql.coalesce(sql.concat(NOTE, sql.lit("; "), note), NOTE, note)
-        return sql.coalesce(PROBLEM, note) if PROBLEM in pairs.columns else note
-
+    """Adds each pair's stored RESULT, with what is known of its file."""
+    result = sql.col(RESULT)
+    joined = pairs.join(cache.own_rows(), KEY, "left").withColumn(RESULT, decided_under(cache.margin))
+    note, sure = result["note"], result["sure"]
+    if NOTE in pairs.columns:
+        note = sql.coalesce(sql.concat(NOTE, sql.lit("; "), note), NOTE, note)
+        # The answer may stand in what was not read.
+        sure = sql.when(sure, sql.col(NOTE).isNull() | (result["status"] == ANSWERED)).otherwise(sure)
+    if PROBLEM in pairs.columns:
+        note = sql.coalesce(PROBLEM, note)
     # A model keeps its results when its folder is renamed, so the label is today's.
     model = of_arm([model.label for model in run.models])
-    joined = pairs.join(cache.own_rows().withColumn(READING, reading_at(cache.margins)), KEY, "left")
-    return joined.withColumn(RESULT, decide(cache.margins, model, annotated))
+    return joined.withColumn(
+        RESULT, result.withField("note", note).withField("sure", sure).withField("model", model)
+    )

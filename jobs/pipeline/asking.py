@@ -6,7 +6,7 @@ from collections import Counter
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
-from pyspark.sql.pandas.types import from_arrow_type
+from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import BinaryType, StructType
 
 from spanmill.configs import Settings, SpanmillError
@@ -27,7 +27,7 @@ log = logging.getLogger("spanmill")
 
 
 def reply_contents() -> Contents:
-    schema = StructType().add(_INQUIRY, BinaryType()).add(REPLY, from_arrow_type(replies.REPLY))
+    schema = StructType().add(_INQUIRY, BinaryType()).add(REPLY, from_arrow_schema(replies.REPLY_SCHEMA))
     came = sql.col(REPLY)["outcome"] != FAILED
     return Contents("replies", schema, [_INQUIRY], serves=came, worth_keeping=came)
 
@@ -37,7 +37,7 @@ def _inquiry_key(settings: Settings) -> Column:
     tasks = map(prompt.task_of, settings.variant_types)
     asked = sql.array(*(sql.lit(hash_of(prompt.VERSION, settings.llm_model, task)) for task in tasks))
     key = sql.unhex(sql.sha2(sql.concat(*KEY, asked[sql.col(VARIANT)].cast("binary")), 256))
-    return sql.when(llm.may_be_unsure(settings), key).alias(_INQUIRY)
+    return sql.when(llm.unsure_pairs(settings), key).alias(_INQUIRY)
 
 
 def with_replies(pairs: DataFrame, run: Run, cache: SegmentCache, allowed: float) -> DataFrame:
@@ -49,7 +49,8 @@ def with_replies(pairs: DataFrame, run: Run, cache: SegmentCache, allowed: float
     pending = pending.select(_INQUIRY, RESULT, QUESTION, CONTEXT, VARIANT).dropDuplicates([_INQUIRY])
     run.llm = Counter(llm_reused=known.count() if known else 0)
     _ask(pending.localCheckpoint(), run, cache, allowed)
-    return pairs.join(cache.own_rows(), _INQUIRY, "left")
+    stored = cache.own_rows().where(sql.col(REPLY)["outcome"].isNotNull())
+    return pairs.join(stored, _INQUIRY, "left")
 
 
 def _ask(pending: DataFrame, run: Run, cache: SegmentCache, allowed: float) -> None:
@@ -76,7 +77,10 @@ def _ask(pending: DataFrame, run: Run, cache: SegmentCache, allowed: float) -> N
 def _counts(stored: DataFrame) -> tuple[Counter[str], str | None]:
     """As the reader counts them, and the cause of some failure."""
     groups = stored.select(f"{REPLY}.*").dropna(subset="outcome").groupBy("outcome")
-    tokens = [sql.sum(name).alias(name) for name in ("prompt_tokens", "completion_tokens")]
+    tokens = [sql.sum(name).alias(name) for name in replies.TOKENS]
     rows = groups.agg(sql.count("*").alias("rows"), sql.max("cause").alias("cause"), *tokens).collect()
-    counts = replies.reply_counts(row.asDict() for row in rows)
+    counts: Counter[str] = Counter()
+    for row in rows:
+        counts.update({f"llm_{name}": row[name] for name in replies.TOKENS})
+        counts.update({"llm_sent": row["rows"], f"llm_{row.outcome}": row["rows"]})
     return counts, next((row.cause for row in rows if row.cause), None)

@@ -14,7 +14,7 @@ from spanmill.jobs.pipeline.planning import Survey, pair_size, survey, weight_of
 from spanmill.jobs.pipeline.run import Run
 from spanmill.jobs.runtime.cluster import task_slots
 from spanmill.udfs.layout import ARM, CONTEXT, QUESTION, RESULT, VARIANT, udf_arguments
-from spanmill.udfs.udf import build_udf
+from spanmill.udfs.udf import job_udf
 from spanmill.udfs.worker_stats import WorkerStatsParam, total
 
 _TASK_BYTES = 120_000  # a few seconds of a core, which is about what one task of a small run holds
@@ -81,9 +81,7 @@ def _inference(run: Run, pending: DataFrame, work: Survey) -> tuple[float, float
 
     def read() -> tuple[float, int, int]:
         workers, started = spark.sparkContext.accumulator({}, WorkerStatsParam()), time.time()
-        result = build_udf(spark, run.models, run.settings, run.request, workers)(
-            *udf_arguments(run.settings)
-        )
+        result = job_udf(spark, run.models, run.settings, run.request, workers)(*udf_arguments(run.settings))
         rows = sample.select(weight_of(pair_size(), run.settings), result.alias(RESULT)).collect()
         return (
             time.time() - started,

@@ -30,10 +30,10 @@ from spanmill.jobs.runtime.failures import one_line_errors
 from spanmill.jobs.runtime.local_paths import surely_absent
 from spanmill.jobs.runtime.session import JobSession, job_session
 from spanmill.jobs.runtime.store import FileInfo, Location, Store, literal
-from spanmill.reader.live_settings import TRIAL_PAIR, LiveSettings, Setup, check_trial
+from spanmill.reader.live_settings import PROBE_PAIR, LiveSettings, Setup, check_probe
 from spanmill.reader.request import Request
 from spanmill.udfs.layout import same_columns
-from spanmill.udfs.udf import build_udf
+from spanmill.udfs.udf import job_udf
 from spanmill.udfs.worker_stats import WorkerStatsParam
 
 _LISTING = "path string, modificationTime timestamp, length long, content binary"
@@ -187,7 +187,7 @@ class _Stream:
         self._check_settings(setup.settings)
         with one_line_errors():
             workers = self._spark.sparkContext.accumulator({}, WorkerStatsParam())
-            udf = build_udf(self._spark, setup.models, setup.settings, setup.request, workers)
+            udf = job_udf(self._spark, setup.models, setup.settings, setup.request, workers)
             arms = self._spark.range(0, len(setup.models), 1, 1)
-            results = arms.select(udf(*map(sql.lit, TRIAL_PAIR), "id", sql.lit(0))).collect()
-        check_trial([result.status for (result,) in results])
+            results = arms.select(udf(*map(sql.lit, PROBE_PAIR), "id", sql.lit(0))).collect()
+        check_probe([result.status for (result,) in results])

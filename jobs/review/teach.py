@@ -28,7 +28,8 @@ from spanmill.reader.guide.guide import Guide, load_guide
 from spanmill.reader.guide.verdicts import Verdict
 from spanmill.reader.local_model import LocalModel
 from spanmill.reader.model_cache import open_models
-from spanmill.reader.rows import sort_rows
+from spanmill.reader.request import Request
+from spanmill.reader.rows import Row
 from spanmill.reader.teaching import Example, Teacher
 from spanmill.udfs.columns import find_text
 
@@ -66,7 +67,7 @@ def teach_guide(
         _refuse_foreign(path)
     opening = analysis_session(resolved, *filter(None, [answers]), labels=labels)
     model = LocalModel(open_models(resolved)[0], ModelSettings.of(resolved))
-    reader = Reader.over(model, resolved)
+    reader = Reader(model, **resolved.model_dump(exclude={"model", "models"}))
     with opening as session:
         if answers is None:
             found = _from_table(session, labels, gold_col, resolved)
@@ -148,10 +149,11 @@ def _examples(frame: DataFrame, gold_col: str, settings: Settings) -> tuple[list
         )
 
     cells = [(each.question, row.context, each.gold) for row in documents.collect() for each in row.asked]
-    checked = sort_rows([cell[0] for cell in cells], [cell[1] for cell in cells], settings.max_context_chars)
-    examples = []
-    for place, (_, _, gold) in zip(checked.order - len(checked.notes), cells, strict=True):
-        if place >= 0:  # invalid rows come first
-            asked_text, context_text = checked.pairs[place]
-            examples.append(Example(asked_text, context_text, list(filter(None, gold or []))))
+    request = Request.load(settings)
+    checked = [(Row.checked(question, context, request), gold) for question, context, gold in cells]
+    examples = [
+        Example(row.question, row.context, list(filter(None, gold or [])))
+        for row, gold in checked
+        if not row.problem
+    ]
     return examples, len(cells) - len(examples)

@@ -95,22 +95,14 @@ class Spans:
 
     def settled(self, request: RequestSettings, error: float) -> Flags:
         """[row, rank]: this candidate and all before it stand, for a backend with this measured error."""
-        no_answer_up_to, answer_from = self._settled_margins(error)
-        as_no_answer = (request.margin <= no_answer_up_to)[:, None]
-        return np.where(self.answered(request)[:, None], request.margin >= answer_from, as_no_answer)
+        decided = np.abs(self.gap - request.margin) >= gap_doubt(error)
+        return decided[:, None] & (self.clear(error) | ~self.answered(request)[:, None])
 
-    def settled_margins(self, error: float) -> tuple[Floats, Floats]:
-        """[row]: the margin up to which no-answer stands, and the one from which every candidate does."""
-        no_answer_up_to, answer_from = self._settled_margins(error)
-        return no_answer_up_to, answer_from[:, -1]
-
-    def _settled_margins(self, error: float) -> tuple[Floats, Floats]:
-        clear = self.logits - _SPAN_MARGIN * error >= self.rival_logits  # [row, rank]
+    def clear(self, error: float) -> Flags:
+        """[row, rank]: no rival comes near this candidate, or any before it."""
+        clear = self.logits - _SPAN_MARGIN * error >= self.rival_logits
         clear[:, 1:] |= self.scores()[:, 1:] < _SLIGHT
-        doubt = gap_doubt(error)
-        return self.gap - doubt, np.where(
-            np.logical_and.accumulate(clear, axis=1), self.gap[:, None] + doubt, np.inf
-        )
+        return np.logical_and.accumulate(clear, axis=1)
 
     def by_row(self, rows: NDArray[np.int64], count: int) -> "Spans":
         """From a result per part, given each part's row in ascending order, to a result per row."""

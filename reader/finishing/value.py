@@ -1,14 +1,15 @@
-"""The last step for a row: a reviewer's verdict if there is one, and the value that its type asks for.
+"""The value that a question's type asks for.
 
-It needs only the spans that the model found, so a stored result can be finished in any way later.
+It needs only the spans that were found, so a stored result can be given a value in any way later.
 """
 
 import json
+from dataclasses import replace
 
-from spanmill.reader.guide.verdicts import CONFIRMED, CORRECTED, Verdict
-from spanmill.reader.request import Request
-from spanmill.reader.schema import VALID, Row, answering, joined_notes, without_overlaps
-from spanmill.reader.values.excerpt import Span, tidy
+from spanmill.reader.result import Candidate, Result, without_overlaps
+from spanmill.reader.rows import Row
+from spanmill.reader.schema import REVIEW
+from spanmill.reader.values.excerpt import Parsed, tidy
 from spanmill.reader.values.lists import list_items
 from spanmill.reader.values.parsing import PARSED_TYPES, parse_at
 from spanmill.reader.values.sentences import whole_sentence, without_heading
@@ -18,77 +19,64 @@ _PASSAGE_REACH = 2000  # characters
 _CLOSE_BEHIND = 0.25
 
 
-def finish(row: Row, question: str, context: str, request: Request) -> Row:
-    """From a row of SCHEMA to one of TYPED_SCHEMA."""
-    row = {"value": None, "items": []} | row
-    if row["status"] not in VALID:
-        return row
-    if verdict := request.verdict_for(question, context):
-        return _as_reviewed(row, verdict, context, request)
-    if not (found := row["candidates"]) or request.type == "yes_no":
-        return row
-    if request.type == "list" and row.get("quoted"):
-        return _with_items(row, without_overlaps(found), request)
-    if request.type == "list":
-        items = list_items(context, list(map(_span, found)))
-        return _with_items(row, [_at(item, found[at], context) for item, at in items], request)
-    if request.type in PARSED_TYPES:
-        found, value, doubt = _best_parsed(found, context, request)
-        row |= {"value": value, "note": joined_notes(doubt and f"no value: {doubt}", row["note"])}
-        return answering(row, without_overlaps(found)[: request.top_k])
-    if request.type == "passage":
-        grown = [
-            _at(whole_sentence(context, without_heading(context, _span(each)), _PASSAGE_REACH), each, context)
-            for each in found
-        ]
-        row = answering(row, without_overlaps(grown))
-    return _with_text(row, request)
+def with_value(row: Row, result: Result) -> Result:
+    if not result.best:
+        return replace(result, value=None)
+    kind = row.request.type
+    if kind == "list":
+        result = _with_items(row, result)
+    elif kind in PARSED_TYPES:
+        result = _with_parsed_value(row, result)
+    elif kind == "passage":
+        result = _with_passage(row, result)
+    elif kind == "text":
+        result = replace(result, value=result.candidates[0].text)
+    return result.answering(result.candidates[: row.request.top_k])
 
 
-def _span(candidate: Row) -> Span:
-    return Span(candidate["start"], candidate["end"])
+def _with_items(row: Row, result: Result) -> Result:
+    found = result.candidates
+    if result.whole:
+        best_first = without_overlaps(found)
+    else:
+        placed = list_items(row.context, [each.span for each in found])
+        best_first = [Candidate.at(row.context, item, found[at].score) for item, at in placed]
+    items = tuple(sorted(best_first, key=lambda item: item.span))
+    value = json.dumps([tidy(item.text) for item in items], ensure_ascii=False)
+    return replace(result.answering(best_first), items=items, value=value)
 
 
-def _at(span: Span, candidate: Row, context: str) -> Row:
-    return candidate | {"text": context[span.start : span.end], "start": span.start, "end": span.end}
+def _with_passage(row: Row, result: Result) -> Result:
+    def grown(candidate: Candidate) -> Candidate:
+        span = whole_sentence(row.context, without_heading(row.context, candidate.span), _PASSAGE_REACH)
+        return Candidate.at(row.context, span, candidate.score)
+
+    if not result.whole:
+        result = result.answering(without_overlaps(list(map(grown, result.candidates))))
+    return replace(result, value=tidy(result.candidates[0].text))
 
 
-def _best_parsed(
-    found: list[Row], context: str, request: Request
-) -> tuple[list[Row], str | None, str | None]:
-    """The candidates with the winner first, its value, and else the reason that it has none."""
+def _with_parsed_value(row: Row, result: Result) -> Result:
+    if result.whole:
+        parsed = parse_at(row.context, result.candidates[0].span, row.request)
+    else:
+        result, parsed = _best_parsed(row, result)
+    value = parsed and (result.value if result.value in parsed.values else parsed.value)
+    if value or result.source == REVIEW:
+        return replace(result, value=value)
+    doubt = parsed.doubt if parsed else f"the answer holds no whole {row.request.type}"
+    return replace(result, value=None).noting(f"no value: {doubt}").doubted()
+
+
+def _best_parsed(row: Row, result: Result) -> tuple[Result, Parsed | None]:
+    """The best candidate that is a date or a number comes first, with all of its words."""
+    found = result.candidates
     for candidate in found:
-        if candidate["score"] < _CLOSE_BEHIND * found[0]["score"]:
+        if candidate.score < _CLOSE_BEHIND * found[0].score:
             break
         # A better one that is a date, though an unclear one, is not passed over for another date.
-        if parsed := parse_at(context, _span(candidate), request):
+        if parsed := parse_at(row.context, candidate.span, row.request):
             others = [each for each in found if each is not candidate]
-            return [_at(parsed.span, candidate, context), *others], parsed.value, parsed.doubt
-    return found, None, f"the answer holds no whole {request.type}"
-
-
-def _with_text(row: Row, request: Request) -> Row:
-    answer = row["answer"]
-    return row | {"value": tidy(answer) if answer and request.type == "passage" else answer}
-
-
-def _with_items(row: Row, best_first: list[Row], request: Request) -> Row:
-    items = sorted(best_first, key=_span)
-    value = json.dumps([tidy(item["text"]) for item in items], ensure_ascii=False) if items else None
-    return answering(row, best_first[: request.top_k]) | {"items": items, "value": value}
-
-
-def _as_reviewed(row: Row, verdict: Verdict, context: str, request: Request) -> Row:
-    spans = [_at(Span(*span), {"score": 1.0}, context) for span in verdict.spans]
-    row |= {"note": CORRECTED if verdict.corrected else CONFIRMED, "no_answer_score": 0.0 if spans else 1.0}
-    if request.type == "list":
-        return _with_items(row, spans, request)
-    row = answering(row, spans[: request.top_k])
-    if request.type == "yes_no":
-        return row | {"value": verdict.value if spans else None}
-    if not spans or request.type not in PARSED_TYPES:
-        return _with_text(row, request)
-    parsed = parse_at(context, _span(spans[0]), request)
-    if parsed and verdict.value in parsed.values:
-        return row | {"value": verdict.value}
-    return row | {"value": parsed and parsed.value}
+            winner = Candidate.at(row.context, parsed.span, candidate.score)
+            return result.answering(without_overlaps([winner, *others])), parsed
+    return result, None

@@ -12,11 +12,10 @@ from spanmill.reader.text.windows import WindowPlan
 
 def read_until_settled(engine: Engine, plan: WindowPlan, backend: Backend) -> Readings:
     first = reading = engine.read(plan, plan.readable, backend)
-    first_error, read_again = backend.error, np.zeros(len(plan), bool)
+    first_error = backend.error
     settled = reading.spans.settled(plan.request, backend.error)  # [row, rank]
     close_calls = _unsettled(plan.readable, settled)
     if backend.load_finer:
-        read_again[close_calls] = True
         engine.stats.counts["redone"] += len(close_calls)
 
     while len(close_calls) and backend.finer:
@@ -26,7 +25,7 @@ def read_until_settled(engine: Engine, plan: WindowPlan, backend: Backend) -> Re
         reading = _merge(reading, again, close_calls, confirmed)
         # Only logits that are not finite are worth a third reading, and the memory of a third model.
         close_calls = close_calls[~again.spans.usable[close_calls]]
-    return Readings(first, first_error, reading, read_again)
+    return Readings(first, first_error, reading)
 
 
 def _unsettled(rows: Indices, settled: Flags) -> Indices:

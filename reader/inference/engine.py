@@ -17,7 +17,7 @@ from spanmill.reader.backends.runner import Decoded, Steps
 from spanmill.reader.batch import Batch, Logits, Windows
 from spanmill.reader.causes import describe, is_our_bug
 from spanmill.reader.decoding.spans import Reading, Spans
-from spanmill.reader.inference.turns import Turns
+from spanmill.reader.inference.model_lock import ModelLock
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.model.self_check import Reference
 from spanmill.reader.stats import Stats
@@ -38,7 +38,7 @@ class Engine:
     prepared: PreparedModel
     stats: Stats
     verbose: bool
-    turns: Turns = field(default_factory=Turns)
+    lock: ModelLock = field(default_factory=ModelLock)
 
     def read(self, plan: WindowPlan, rows: Indices, backend: Backend) -> Reading:
         """Read these rows once. The result has a place for every row of the plan."""
@@ -69,7 +69,7 @@ class Engine:
                         )
                         continue
                     parts, collect = in_flight.popleft()
-                    with self.turns.lent():
+                    with self.lock.released():
                         decoded = collect()
                 # Only the cause is kept: the exception would hold on to the batch's memory.
                 except torch.OutOfMemoryError as error:

@@ -21,15 +21,14 @@ from spanmill.reader.backends.cuda.runner import GpuRunner
 from spanmill.reader.backends.runner import BatchRunner, CpuRunner
 from spanmill.reader.backends.selection import NoBackendError, Target, select_backend
 from spanmill.reader.causes import describe
-from spanmill.reader.decoding.table import answer_table
+from spanmill.reader.decoding.table import result_table
 from spanmill.reader.inference.close_calls import read_until_settled
 from spanmill.reader.inference.engine import Engine, GpuLostError, release_memory
 from spanmill.reader.inference.strategy import answer_pairs
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.request import Request
-from spanmill.reader.rows import Pairs
 from spanmill.reader.stats import Stats
-from spanmill.reader.text.pairs import TokenisedPairs, chunks
+from spanmill.reader.text.pairs import Pairs, TokenisedPairs, chunks
 from spanmill.reader.text.tokens import Tokeniser
 from spanmill.reader.text.windows import WindowPlan
 
@@ -78,11 +77,14 @@ class LoadedModel:
             return TokenisedPairs(pairs, self._tokeniser, self._prepared.manifest.template, request)
 
     def read(self, plan: WindowPlan) -> pa.Table:
-        readings = self._on_any_device(partial(read_until_settled, self._engine, plan))
-        self._note_gpu()
-        self._stats.counts.update(windows=int(plan.part_windows.sum()), tokens=int(plan.part_tokens.sum()))
+        with self._engine.lock.held():
+            readings = self._on_any_device(partial(read_until_settled, self._engine, plan))
+            self._note_gpu()
+            self._stats.counts.update(
+                windows=int(plan.part_windows.sum()), tokens=int(plan.part_tokens.sum())
+            )
         with self._stats.timing("decode"):
-            return answer_table(plan, readings, self._prepared.label)
+            return result_table(plan, readings, self._prepared.label)
 
     @cached_property
     def _tokeniser(self) -> Tokeniser:
@@ -91,8 +93,7 @@ class LoadedModel:
     def _answer_chunk(self, pairs: Pairs, requests: Sequence[Request], overlapping: bool = False) -> pa.Table:
         with self._tokenising if overlapping else nullcontext():  # so that the first chunk is ready first
             tokens = self.tokenise(pairs, requests[0])
-        with self._engine.turns.taken():
-            return answer_pairs(tokens, requests, self.read, self._prepared.label)
+        return answer_pairs(tokens, requests, self.read, self._prepared.label)
 
     def _answer_overlapping(self, chunked: list[tuple[Pairs, list[Request]]]) -> list[pa.Table]:
         """The next chunk's batches are queued before this one's end, so the GPU does not run dry."""

@@ -1,7 +1,7 @@
 """Reading for a list: each answer that is found is left out, and the text is read again for the next."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from spanmill.reader.guide.guide import Lesson
 from spanmill.reader.inference.best_first import FIRST_BONUS, LATER_BONUS, skipped_note
 from spanmill.reader.inference.taught import GUIDED, guide_score, sentence_logits
 from spanmill.reader.request import Request
-from spanmill.reader.schema import VALID, Row, answering, as_decided, joined_notes
+from spanmill.reader.result import Candidate, Result, results_of
+from spanmill.reader.schema import GUIDE, MODEL, joined_notes
 from spanmill.reader.text.pairs import TokenisedPairs
 from spanmill.reader.text.ranking import Window, ranked_windows
 from spanmill.reader.text.terms import words_of
@@ -39,25 +40,31 @@ class _Place:
 
 @dataclass
 class _Found:
+    source: str = MODEL
     note: str | None = None
     no_answer_score: float = 1.0
     milliseconds: float = 0.0
-    mentions: list[Row] = field(default_factory=list)
-    closest: tuple[float, list[Row]] = (np.inf, [])  # the least gap of a window that did not answer
-    failure: Row | None = None
+    mentions: list[Candidate] = field(default_factory=list)
+    closest: tuple[float, Sequence[Candidate]] = (np.inf, ())  # the least gap of a window that did not answer
+    failure: Result | None = None
 
-    def row(self, request: Request) -> Row:
-        mentions = sorted(self.mentions, key=lambda mention: -mention["score"])
-        fields = {"note": self.note, "no_answer_score": self.no_answer_score, "latency_ms": self.milliseconds}
-        return self.failure or as_decided(
-            answering(fields, mentions or (self.closest[1] if request.always_answer else []))
+    def result(self, request: Request) -> Result:
+        mentions = sorted(self.mentions, key=lambda mention: -mention.score)
+        result = Result(
+            no_answer_score=self.no_answer_score,
+            note=self.note,
+            latency_ms=self.milliseconds,
+            source=self.source,
+        )
+        return self.failure or result.answering(
+            mentions or (self.closest[1] if request.always_answer else [])
         )
 
 
 def read_mentions(
     tokens: TokenisedPairs, request: Request, pairs: Sequence[int], lessons: Mapping[int, Lesson], read: Read
-) -> list[Row]:
-    """A row for each pair, whose candidates are all the spans that answered."""
+) -> list[Result]:
+    """A result for each pair, whose candidates are all the spans that answered."""
     found = {pair: _Found() for pair in pairs}
     places = _guided_places(tokens, request, lessons, found)
     for pair in (pair for pair in pairs if pair not in lessons):
@@ -70,11 +77,11 @@ def read_mentions(
             alike = [place for place in waiting if place.bonus == bonus]
             with_bonus = single.model_copy(update={"no_answer_margin": request.no_answer_margin + bonus})
             plan = WindowPlan.chosen(tokens, with_bonus, [(place.pair, [place.window]) for place in alike])
-            for place, row in zip(alike, read(plan).to_pylist(), strict=True):
-                places += _take(tokens, place, row, found[place.pair])
+            for place, result in zip(alike, results_of(read(plan)), strict=True):
+                places += _take(tokens, place, result, found[place.pair])
     for pair in {place.pair for place in places}:
         found[pair].note = joined_notes("the list may have more items", found[pair].note)
-    return [found[pair].row(request) for pair in pairs]
+    return [found[pair].result(request) for pair in pairs]
 
 
 def _all_places(tokens: TokenisedPairs, request: Request, pair: int, found: _Found) -> list[_Place]:
@@ -92,7 +99,7 @@ def _guided_places(
     places = []
     for pair, logits in sentence_logits(tokens, lessons):
         document, top = tokens.document(pair), float(logits.max())
-        found[pair].note, found[pair].no_answer_score = GUIDED, guide_score(-top)
+        found[pair] = _Found(GUIDE, GUIDED, guide_score(-top))
         least = max(min(-request.no_answer_margin, top if request.always_answer else np.inf), top - _BEHIND)
         for rank, at in enumerate(np.argsort(-logits, kind="stable")[:_MOST_SENTENCES]):
             if logits[at] >= least:
@@ -101,30 +108,26 @@ def _guided_places(
     return places
 
 
-def _take(tokens: TokenisedPairs, place: _Place, row: Row, found: _Found) -> list[_Place]:
+def _take(tokens: TokenisedPairs, place: _Place, result: Result, found: _Found) -> list[_Place]:
     """Note a place's result, and return what is left of it to read."""
-    if row["status"] not in VALID:
-        found.failure = row
+    if not result.is_valid:
+        found.failure = result
         return []
-    found.milliseconds += row["latency_ms"]
-    if row["note"] and row["note"] not in (found.note or ""):
-        found.note = joined_notes(row["note"], found.note)
+    found.milliseconds += result.latency_ms or 0
+    if result.note and result.note not in (found.note or ""):
+        found.note = joined_notes(result.note, found.note)
     if place.score is None:
-        found.no_answer_score = min(found.no_answer_score, row["no_answer_score"])
-    if not row["candidates"]:
-        last = row["readings"][-1]
-        found.closest = min(found.closest, (last["gap"], last["candidates"]), key=lambda each: each[0])
+        found.no_answer_score = min(found.no_answer_score, result.no_answer_score or 0)
+    if not (mention := result.best):
+        found.closest = min(found.closest, (result.gap or 0, result.candidates), key=lambda each: each[0])
         return []
-    [mention] = row["candidates"]
-    span, context = Span(mention["start"], mention["end"]), tokens.pairs[place.pair][1]
+    span, context = mention.span, tokens.pairs[place.pair][1]
     listed = list_around(context, span).extent
     around = whole_sentence(context, listed, _SENTENCE_REACH)
     # Such as "PARTIES", on a line of its own.
-    is_heading = around == span and set(words_of(mention["text"])) < set(
-        words_of(tokens.questions[place.pair])
-    )
+    is_heading = around == span and set(words_of(mention.text)) < set(words_of(tokens.questions[place.pair]))
     if not is_heading:
-        found.mentions.append(mention if place.score is None else mention | {"score": place.score})
+        found.mentions.append(mention if place.score is None else replace(mention, score=place.score))
     # Apart, since a sentence with a hole in it draws the model away from whole ones.
     sentence, others = _split(tokens, place.pair, place.window, around)
     _, rest_of_sentence = _split(tokens, place.pair, sentence, listed)

@@ -1,6 +1,7 @@
 """Which way each pair is read: for a list, by its guide, best windows first, or all at once."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +10,8 @@ from spanmill.reader.inference.best_first import read_best_first, skipped_note
 from spanmill.reader.inference.mentions import read_mentions
 from spanmill.reader.inference.taught import read_taught
 from spanmill.reader.request import Request
+from spanmill.reader.result import Result, results_of, table_of
 from spanmill.reader.rows import groups_of, in_order
-from spanmill.reader.schema import DETAILED_SCHEMA, Row, joined_notes
 from spanmill.reader.text.pairs import TokenisedPairs
 from spanmill.reader.text.passages import Indices
 from spanmill.reader.text.ranking import ranked_windows
@@ -22,19 +23,18 @@ _SHORT_TEXT = 2  # windows; up to this, there is nothing to gain by ranking
 def answer_pairs(tokens: TokenisedPairs, requests: Sequence[Request], read: Read, model: str) -> pa.Table:
     """Each pair has its request."""
     return in_order(
-        (pairs, rows if isinstance(rows, pa.Table) else _table(rows, model))
+        (
+            pairs,
+            found if isinstance(found, pa.Table) else table_of(replace(each, model=model) for each in found),
+        )
         for group in groups_of(map(id, requests))
-        for pairs, rows in _answer_alike(tokens, requests[group[0]], np.array(group), read)
+        for pairs, found in _answer_alike(tokens, requests[group[0]], np.array(group), read)
     )
-
-
-def _table(rows: list[Row], model: str) -> pa.Table:
-    return pa.Table.from_pylist([row | {"model": model} for row in rows], DETAILED_SCHEMA)
 
 
 def _answer_alike(
     tokens: TokenisedPairs, request: Request, pairs: Indices, read: Read
-) -> Iterator[tuple[list[int], pa.Table | list[Row]]]:
+) -> Iterator[tuple[list[int], pa.Table | list[Result]]]:
     """The pairs that are read in each way, with their results."""
     readable = pairs[tokens.readable[pairs]]
     lessons = {
@@ -59,14 +59,14 @@ def _answer_alike(
         yield rest.tolist(), read(WindowPlan.sliding(tokens, request, rest))
 
 
-def _read_best_together(tokens: TokenisedPairs, request: Request, pairs: list[int], read: Read) -> list[Row]:
+def _read_best_together(
+    tokens: TokenisedPairs, request: Request, pairs: list[int], read: Read
+) -> list[Result]:
     """`max_windows` of them, as one text."""
     ranked = [ranked_windows(tokens, pair) for pair in pairs]
     chosen = [windows[: request.max_windows] for windows in ranked]
-    rows: list[Row] = read(
-        WindowPlan.chosen(tokens, request, list(zip(pairs, chosen, strict=True)))
-    ).to_pylist()
-    for row, taken, windows in zip(rows, chosen, ranked, strict=True):
-        for each in [row, *row["readings"]] if row["readings"] else []:
-            each["note"] = joined_notes(each["note"], skipped_note(len(taken), len(windows)))
-    return rows
+    results = results_of(read(WindowPlan.chosen(tokens, request, list(zip(pairs, chosen, strict=True)))))
+    return [
+        result.noting(skipped_note(len(taken), len(windows))) if result.is_valid else result
+        for result, taken, windows in zip(results, chosen, ranked, strict=True)
+    ]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from spanmill.reader.guide.features import Features, Floats
 from spanmill.reader.guide.guide import Lesson
 from spanmill.reader.request import Request
-from spanmill.reader.schema import VALID, Row, answering, joined_notes, without_overlaps
+from spanmill.reader.result import Result, results_of, without_overlaps
+from spanmill.reader.schema import GUIDE, joined_notes
 from spanmill.reader.text.pairs import TokenisedPairs
 from spanmill.reader.text.windows import Read, WindowPlan
 
@@ -33,8 +35,8 @@ def sentence_logits(tokens: TokenisedPairs, lessons: Mapping[int, Lesson]) -> It
 
 def read_taught(
     tokens: TokenisedPairs, request: Request, lessons: Mapping[int, Lesson], read: Read
-) -> list[Row]:
-    """A row for each pair in `lessons`, in their order."""
+) -> list[Result]:
+    """A result for each pair in `lessons`, in their order."""
     best: dict[int, float] = {}
     chosen: list[tuple[int, float, tuple[int, int]]] = []  # a pair, a sentence's logit, and its tokens
     for pair, logits in sentence_logits(tokens, lessons):
@@ -45,12 +47,12 @@ def read_taught(
             ]
             chosen += [(pair, float(logits[at]), tokens.document(pair).sentence(at)) for at in ahead]
 
-    found: dict[int, list[tuple[float, Row]]] = {pair: [] for pair in lessons}
+    found: dict[int, list[tuple[float, Result]]] = {pair: [] for pair in lessons}
     if chosen:
         forced = request.model_copy(update={"always_answer": True})
         table = read(WindowPlan.chosen(tokens, forced, [(pair, [[piece]]) for pair, _, piece in chosen]))
-        for (pair, logit, _), row in zip(chosen, table.to_pylist(), strict=True):
-            found[pair].append((logit, row))
+        for (pair, logit, _), result in zip(chosen, results_of(table), strict=True):
+            found[pair].append((logit, result))
     return [_result(request, best[pair], found[pair]) for pair in lessons]
 
 
@@ -64,39 +66,30 @@ def guide_score(logit: float) -> float:
     return (1 + math.tanh(_SCORE_SLOPE * logit / 2)) / 2
 
 
-def _result(request: Request, top: float, sentences: list[tuple[float, Row]]) -> Row:
-    for _, row in sentences:
-        if row["status"] not in VALID:
-            return row
+def _result(request: Request, top: float, sentences: list[tuple[float, Result]]) -> Result:
+    for _, result in sentences:
+        if not result.is_valid:
+            return result
     gaps = [
-        (_MODEL_SHARE * min(max(row["readings"][0]["gap"], -_MOST_FOR), _MOST_AGAINST) - logit, row)
-        for logit, row in sentences
-        if row["candidates"]
+        (_MODEL_SHARE * min(max(result.gap or 0, -_MOST_FOR), _MOST_AGAINST) - logit, result)
+        for logit, result in sentences
+        if result.candidates
     ]
     gaps.sort(key=lambda each: each[0])
-    gap, row = gaps[0] if gaps else (math.inf if sentences else _least_gap(top), {})
+    gap, closest = gaps[0] if gaps else (math.inf if sentences else _least_gap(top), Result())
     # A sentence's lower candidates keep their distance from its first.
     candidates = [
-        span | {"score": guide_score(-own_gap) * span["score"] / (own["score"] or 1)}
+        replace(span, score=guide_score(-own_gap) * span.score / (own.candidates[0].score or 1))
         for own_gap, own in gaps
-        for span in own["candidates"]
+        for span in own.candidates
     ]
-    candidates = without_overlaps(sorted(candidates, key=lambda span: -span["score"]))[: request.top_k]
-    note = joined_notes(row.get("note"), GUIDED)
-    reading = {
-        "gap": gap,
-        "no_answer_score": guide_score(-top),
-        "candidates": candidates,
-        "note": note,
-        "no_answer_up_to": gap,
-        "answer_from": gap if sentences else math.inf,
-        "highest_margin": math.inf,
-        "stands_if_forced": bool(sentences),
-    }
-    result = {
-        "note": note,
-        "no_answer_score": reading["no_answer_score"],
-        "latency_ms": sum(row["latency_ms"] for _, row in sentences),
-        "readings": [reading],
-    }
-    return answering(result, candidates if gap <= request.margin else [])
+    candidates = without_overlaps(sorted(candidates, key=lambda span: -span.score))[: request.top_k]
+    result = Result(
+        no_answer_score=guide_score(-top),
+        candidates=tuple(candidates),
+        note=joined_notes(closest.note, GUIDED),
+        latency_ms=sum(each.latency_ms or 0 for _, each in sentences),
+        source=GUIDE,
+        gap=gap,
+    )
+    return result.answering(candidates) if gap <= request.margin else result

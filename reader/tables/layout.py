@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from spanmill.configs import Settings, SpanmillError
-from spanmill.reader.schema import result_schema
+from spanmill.reader.schema import answer_schema
 
 DETAILS = "details"
 NAMING_FIELDS = ("question_name", "question")  # beside the result's own, where questions are named
@@ -28,7 +28,7 @@ def output_names(settings: Settings) -> list[str]:
     if settings.wide:
         names = [*settings.questions, DETAILS]
     else:
-        names = [*(NAMING_FIELDS if settings.questions else ()), *result_schema(settings.typed).names]
+        names = [*(NAMING_FIELDS if settings.questions else ()), *answer_schema(settings.typed).names]
     return [settings.prefix + name for name in names]
 
 
@@ -42,8 +42,9 @@ def check_names(columns: Iterable[str], settings: Settings) -> None:
 
 
 def laid_out(results: pa.Table, settings: Settings) -> pa.Table:
-    """From a result for each context and named question, in that order."""
-    count = len(settings.questions)
+    """From an answer for each context and named question, in that order."""
+    if not (count := len(settings.questions)):
+        return results
     which = np.arange(len(results)) % count
     naming = list(settings.questions), [question.text for question in settings.questions.values()]
     columns = [pa.array(values).take(which) for values in naming]

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from spanmill.configs import RequestSettings
-from spanmill.reader.rows import Pairs
 from spanmill.reader.text.offsets import EditedText, Places
 from spanmill.reader.text.passages import CLAUSE_HEADING, HEADING, Indices, Passages, cut, is_heading
 from spanmill.reader.text.template import Template
 from spanmill.reader.text.terms import TermIndex
 from spanmill.reader.text.tokens import Tokenised, Tokeniser
+
+Pairs = Sequence[tuple[str, str]]  # question, context
 
 _LONGEST_WORD = 256  # characters
 # A chunk is tokenised at once. These bound its memory, and give a GPU's host something to overlap.

@@ -153,7 +153,7 @@ class WindowPlan:
         return np.where(in_context & (numbers >= first_of_part), numbers, -1)
 
 
-Read = Callable[[WindowPlan], pa.Table]  # a row of DETAILED_SCHEMA for each of the plan's
+Read = Callable[[WindowPlan], pa.Table]  # a row of RESULT_SCHEMA for each of the plan's
 
 
 def _tensor(values: NDArray[np.integer]) -> torch.Tensor:

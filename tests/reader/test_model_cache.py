@@ -24,7 +24,7 @@ print(sorted({{"pyspark", "transformers"}} & set(sys.modules)))
 @pytest.fixture
 def filled(tiny, tmp_path, monkeypatch):
     monkeypatch.setenv("SPANMILL_CACHE", str(tmp_path))
-    return Reader(tiny).source.prepared.path
+    return Reader(tiny).model.prepared.path
 
 
 def test_other_users_can_read_a_prepared_model(filled):

@@ -24,7 +24,7 @@ FILLER = "The clerk filed the usual quarterly returns and reported nothing new. 
 
 
 def test_named_questions_give_typed_columns_and_the_text_is_tokenised_once(real, monkeypatch):
-    loaded, calls = real.source.loaded, []
+    loaded, calls = real.model.loaded, []
     monkeypatch.setattr(
         loaded, "tokenise", lambda *given, own=loaded.tokenise: calls.append(1) or own(*given)
     )

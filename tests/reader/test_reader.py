@@ -9,8 +9,7 @@ from spanmill.configs import SpanmillError
 from spanmill.reader import Reader
 from spanmill.reader.backends.backend import Backend
 from spanmill.reader.batch import Logits
-from spanmill.reader.schema import SCHEMA
-from spanmill.reader.stats import Stats
+from spanmill.reader.schema import answer_schema
 
 WHO, NAME = "Who restored the organ?", "Petra Lindqvist"
 FACT = f"The organ was restored by {NAME} in 1974."
@@ -33,7 +32,7 @@ HARD = {
 
 def test_hard_contexts_give_the_exact_slice(real):
     table = real.answer([f" \t{WHO}\n"] * len(HARD), HARD.values())
-    assert table.schema == SCHEMA
+    assert table.schema == answer_schema(False)
     for (name, context), row in zip(HARD.items(), table.to_pylist(), strict=True):
         assert (name, row["status"], row["answer"]) == (name, "answered", NAME)
         assert context[row["start"] : row["end"]] == NAME
@@ -96,7 +95,7 @@ def test_any_sequence_will_do_and_misuse_is_named(tiny):
     assert (
         reader.answer(pd.Series(questions, index=[9, 3, 5]), pa.chunked_array([contexts]))["score"] == scores
     )
-    assert reader.answer([], []).schema == SCHEMA
+    assert reader.answer([], []).schema == answer_schema(False)
     with pytest.raises(SpanmillError, match="an item per row"):
         reader.answer(["who"], 7)
     with pytest.raises(SpanmillError, match="3 questions and 1 contexts"):
@@ -127,8 +126,8 @@ def test_max_windows_reads_the_matching_ones_and_says_so():
 def test_the_model_in_a_settings_file_is_used_unless_one_is_given(family, tmp_path):
     (tmp_path / "job.toml").write_text(f"model = {family('bert')!r}\ntop_k = 2")
     reader = Reader(config=tmp_path / "job.toml")
-    assert (reader.source.prepared.name, reader.request.top_k) == (family("bert"), 2)
-    assert Reader(family("roberta"), config=tmp_path / "job.toml").source.prepared.name == family("roberta")
+    assert (reader.model.prepared.name, reader.request.top_k) == (family("bert"), 2)
+    assert Reader(family("roberta"), config=tmp_path / "job.toml").model.prepared.name == family("roberta")
 
 
 def test_one_loaded_model_serves_any_request():
@@ -155,20 +154,11 @@ def test_an_injected_backend_supplies_the_logits(tiny):
     assert (reader.stats.facts["path"], reader.stats.counts["model_loads"]) == ("crafted", 0)
 
 
-def test_a_reader_without_logits_gets_checked_distinct_pairs():
-    class FirstWord:
-        label, stats, seen = "first-word", Stats(), ()
-
-        def answer(self, pairs, request):
-            self.seen = list(pairs)
-            rows = [
-                {"status": "answered", "answer": text.split()[0], "model": self.label} for _, text in pairs
-            ]
-            return pa.Table.from_pylist(rows, SCHEMA)
-
-    source = FirstWord()
-    table = Reader.over(source).answer(["a", "a", "a", "a"], ["x y", None, "z", "x y"])
-    assert source.seen == [("a", "x y"), ("a", "z")]
-    assert table.schema == SCHEMA
-    assert table["answer"].to_pylist() == ["x", None, "z", "x"]
-    assert set(table["model"].to_pylist()) == {"first-word"}
+def test_readers_share_a_model_which_reads_each_distinct_pair_once(tiny):
+    first = Reader(tiny)
+    second = Reader(first.model, top_k=2, always_answer=True)
+    table = second.answer(["who"] * 4, ["the monks began", None, "salt trade", "the monks began"])
+    assert table["status"].to_pylist() == ["answered", "invalid", "answered", "answered"]
+    assert (table[0:1], len(table["candidates"][0])) == (table[3:4], 2)
+    assert (table["source"].to_pylist(), table["sure"].null_count) == (["model"] * 4, 4)
+    assert (first.stats.counts["windows"], first.stats.counts["model_loads"]) == (2, 1)

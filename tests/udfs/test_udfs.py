@@ -4,7 +4,7 @@ from tables import corpus, expected, write
 
 from spanmill.configs import SpanmillError
 from spanmill.reader import Reader
-from spanmill.reader.schema import SCHEMA
+from spanmill.reader.schema import answer_schema
 from spanmill.udfs import answer_questions, answer_udf
 
 
@@ -14,12 +14,12 @@ def collected(frame):
     )
 
 
-def test_a_dataframe_gets_the_readers_answers_and_keeps_its_columns(spark, tiny, tmp_path):
+def test_a_dataframe_gets_the_models_answers_and_keeps_its_columns(spark, tiny, tmp_path):
     rows = corpus(30) | {"big": [None, *range(2**62, 2**62 + 29)], "a.b`c": ["x"] * 30}
     rows["context"][3], rows["question"][4] = None, " "
     frame = spark.read.parquet(str(write(tmp_path / "in.parquet", **rows)))
     result = answer_questions(frame, model=tiny, top_k=3)
-    assert result.columns == [*rows, *(f"qa_{name}" for name in SCHEMA.names)]
+    assert result.columns == [*rows, *(f"qa_{name}" for name in answer_schema(False).names)]
     assert collected(result) == expected(Reader(tiny, top_k=3), rows)
     assert result.select(sql.spark_partition_id()).distinct().count() >= 2
     assert [row.id for row in answer_questions(frame, tiny, partitions=0).select(frame.id).collect()] == rows[
@@ -55,10 +55,10 @@ def test_a_worker_loads_once_for_any_request_with_the_tasks_threads(spark, famil
     def inspect(batches):
         import pandas as pd
 
-        from spanmill.udfs.worker_models import _readers
+        from spanmill.udfs.worker_models import _models
 
         list(batches)
-        held = [reader.source for reader in _readers.values() if reader.source.prepared.name == model]
+        held = [each for each in _models.values() if each.prepared.name == model]
         yield pd.DataFrame([(len(held), each.settings.threads) for each in held], columns=["held", "threads"])
 
     seen = spark.range(0, 16, 1, 16).mapInPandas(inspect, "held int, threads int").collect()

@@ -1,15 +1,17 @@
 """One answer as a person sees it: its value, the words around it, and whether to trust it."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-from spanmill.reader.finishing.value import finish
+from spanmill.reader.finishing.finish import finish
 from spanmill.reader.guide.verdicts import CONFIRMED, CORRECTED
-from spanmill.reader.request import Request
-from spanmill.reader.schema import ANSWERED, VALID, Row, joined_notes
+from spanmill.reader.result import Result, table_of
+from spanmill.reader.rows import Row
+from spanmill.reader.schema import ANSWERED, VALID, answer_schema, answers_of, joined_notes
 from spanmill.reader.values.excerpt import Span, tidy
 from spanmill.reader.values.parsing import PARSED_TYPES
 from spanmill.reader.values.sentences import whole_sentence
@@ -45,16 +47,21 @@ class Place(NamedTuple):
         )
 
 
-def _spans(row: Row) -> list[Row]:
+def _spans(row: dict[str, Any]) -> list[dict[str, Any]]:
     return list(row.get("items") or ([row | {"text": row["answer"]}] if row["status"] == ANSWERED else []))
 
 
-def with_evidence(row: Row, question: str, context: str, request: Request) -> Row:
+def with_evidence(rows: list[Row], answers: list[str]) -> list[str | None]:
     """This runs on the executors. A verdict counts at once, even if no run has applied it yet."""
-    if request.verdict_for(question, context):
-        reviewed = finish(row, question, context, request)
-        row = reviewed if reviewed["start"] == row["start"] else reviewed | {"page": None}
-    return row | {"evidence": _evidence(context, [Span(each["start"], each["end"]) for each in _spans(row)])}
+    described: list[str | None] = []
+    for row, stored in zip(rows, answers, strict=True):
+        answer = dict.fromkeys(answer_schema(True).names) | json.loads(stored)
+        if row.request.verdict_for(row.question, row.context):
+            [reviewed] = answers_of(table_of([finish(row, Result())]), True).to_pylist()
+            answer = reviewed | {"page": answer.get("page") if reviewed["start"] == answer["start"] else None}
+        spans = [Span(each["start"], each["end"]) for each in _spans(answer)]
+        described.append(json.dumps(answer | {"evidence": _evidence(row.context, spans)}))
+    return described
 
 
 def _evidence(context: str, spans: Sequence[Span]) -> list[str]:
@@ -85,7 +92,7 @@ class Cell:
     place: Place
 
     @classmethod
-    def of(cls, row: Row, kind: str) -> Self:
+    def of(cls, row: dict[str, Any], kind: str) -> Self:
         spans, parsed = _spans(row), row["value"] if kind in (*PARSED_TYPES, "yes_no") else None
         value: Value = "\n".join(tidy(span["text"]) for span in spans) or None
         if parsed and kind == "yes_no":

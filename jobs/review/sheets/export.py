@@ -141,7 +141,9 @@ def _rows(
 ) -> Iterator[SheetRow]:
     layout, result = source.record.layout, sql.col(RESULT)
     types = layout.variant_types
-    described = in_python(with_evidence, result["status"] == ANSWERED, layout, request)
+    described = in_python(
+        with_evidence, result, (result["status"] == ANSWERED) | is_reviewed(request), layout, request
+    )
     cell = sql.struct(
         NAME, VARIANT, sql.coalesce(described, sql.to_json(result, {"ignoreNullFields": "false"}))
     )

@@ -4,10 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from spanmill.reader.finishing.llm.replies import Inquiry
+from spanmill.reader.finishing.llm.prompt import Inquiry
 from spanmill.reader.guide.features import Features
 from spanmill.reader.model.prepared import PreparedModel
-from spanmill.reader.request import Request
+from spanmill.reader.result import Result
+from spanmill.reader.rows import Row
 from spanmill.reader.text.pairs import TokenisedPairs
 from spanmill.reader.text.tokens import Tokeniser
 from spanmill.reader.values.excerpt import Span
@@ -19,35 +20,37 @@ _PASSAGES = 6  # of about a hundred tokens
 class PassagePicker:
     """Our own answer's passage, the opening, and those that the guide or else BM25 ranks best."""
 
-    def __init__(self, prepared: PreparedModel, request: Request) -> None:
-        self._prepared, self._request = prepared, request
+    def __init__(self, prepared: PreparedModel) -> None:
+        self._prepared = prepared
         self._last: TokenisedPairs | None = None  # a document's questions tend to come together
 
     @cached_property
     def _tokeniser(self) -> Tokeniser:
         return Tokeniser(self._prepared.file("tokenizer.json"), threads=1)
 
-    def __call__(self, inquiry: Inquiry) -> list[Span]:
+    def inquiry(self, row: Row, result: Result) -> Inquiry:
+        start = result.best.start if result.best else None
+        return Inquiry(row.question, row.context, row.request.type, start, self._passages(row, start))
+
+    def _passages(self, row: Row, start: int | None) -> list[Span]:
         """In the order of the text."""
-        if len(inquiry.context) <= _WHOLE_TEXT:
-            return [Span(0, len(inquiry.context))]
-        if (tokens := self._last) is None or tokens.pairs[0][1] != inquiry.context:
+        if len(row.context) <= _WHOLE_TEXT:
+            return [Span(0, len(row.context))]
+        if (tokens := self._last) is None or tokens.pairs[0][1] != row.context:
             template = self._prepared.manifest.template
-            self._last = tokens = TokenisedPairs(
-                [("?", inquiry.context)], self._tokeniser, template, self._request
-            )
+            self._last = tokens = TokenisedPairs([("?", row.context)], self._tokeniser, template, row.request)
         document = tokens.document(0)
         passages = document.passages
         edges = passages.sentence_chars[passages.first_sentences].astype(np.int32)
         starts, ends = document.cleaned.original(edges[:-1], edges[1:])
-        if lesson := self._request.lesson_for(inquiry.question):
+        if lesson := row.request.lesson_for(row.question):
             logits = lesson.sentence_logits(Features.of(document), passages.passage_of)
             scores = np.maximum.reduceat(logits, passages.first_sentences[:-1])
         else:
-            scores = document.passage_terms.bm25(inquiry.question)
+            scores = document.passage_terms.bm25(row.question)
             scores[0] = np.inf
-        if inquiry.start is not None:
-            scores[max(0, int(starts.searchsorted(inquiry.start, "right")) - 1)] = np.inf
+        if start is not None:
+            scores[max(0, int(starts.searchsorted(start, "right")) - 1)] = np.inf
 
         spans: list[Span] = []
         chosen = sorted(np.argsort(-scores, kind="stable")[:_PASSAGES].tolist())

@@ -1,76 +1,88 @@
-"""Which rows an LLM is asked about, and what its reply makes of them."""
+"""What comes of asking an LLM, and what that makes of a result."""
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from spanmill.reader.schema import FAILED, VALID, Row, answering, joined_notes
+from spanmill.reader.result import Candidate, Result
+from spanmill.reader.rows import Row
+from spanmill.reader.schema import FAILED, LLM
 
-# What came of asking. A reply that is REJECTED quotes nothing that it was sent.
+# A reply that is REJECTED quotes nothing that it was sent.
 QUOTED, DECLINED, REJECTED = "quoted", "declined", "rejected"
-
-REPLY = pa.struct(
-    [
-        ("outcome", pa.string()),  # one of those, or FAILED
-        ("model", pa.string()),
-        ("starts", pa.list_(pa.int32())),  # of its quotes, in the context
-        ("ends", pa.list_(pa.int32())),
-        ("yes", pa.bool_()),
-        ("cause", pa.string()),  # of a failure
-        ("prompt_tokens", pa.int64()),
-        ("completion_tokens", pa.int64()),
-        ("latency_ms", pa.float64()),
-    ]
-)
-
-COUNTS = ("sent", QUOTED, DECLINED, REJECTED, FAILED, "prompt_tokens", "completion_tokens")
+TOKENS = ("prompt_tokens", "completion_tokens")
+COUNTS = ("sent", QUOTED, DECLINED, REJECTED, FAILED, *TOKENS)
 
 _NOTES = {DECLINED: "the LLM found no answer", REJECTED: "the LLM's reply quoted nothing in the text"}
 
 
-class Inquiry(NamedTuple):
-    question: str
-    context: str
-    kind: str  # the question's type
-    start: int | None  # of our own answer, whose passage the LLM is always shown
+@dataclass(frozen=True)
+class Reply:
+    outcome: str  # one of those above, or FAILED
+    model: str = ""
+    starts: tuple[int, ...] = ()  # of its quotes, in the context
+    ends: tuple[int, ...] = ()
+    yes: bool | None = None
+    cause: str | None = None  # of a failure
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    latency_ms: float = 0.0
 
 
-def reply_counts(replies: Iterable[Row]) -> Counter[str]:
-    """By the names in COUNTS, each after `llm_`. A reply may be the sum of several `rows`."""
+REPLY_SCHEMA = pa.schema(
+    [
+        ("outcome", pa.string()),
+        ("model", pa.string()),
+        ("starts", pa.list_(pa.int32())),
+        ("ends", pa.list_(pa.int32())),
+        ("yes", pa.bool_()),
+        ("cause", pa.string()),
+        *((name, pa.int64()) for name in TOKENS),
+        ("latency_ms", pa.float64()),
+    ]
+)
+
+
+def reply_counts(replies: Iterable[Reply]) -> Counter[str]:
+    """By the names in COUNTS, each after `llm_`."""
     counts: Counter[str] = Counter()
     for reply in replies:
-        counts.update({f"llm_{name}": reply[name] for name in ("prompt_tokens", "completion_tokens")})
-        counts.update(dict.fromkeys(("llm_sent", f"llm_{reply['outcome']}"), reply.get("rows", 1)))
+        counts.update(["llm_sent", f"llm_{reply.outcome}"])
+        counts.update(llm_prompt_tokens=reply.prompt_tokens, llm_completion_tokens=reply.completion_tokens)
     return counts
 
 
-def is_unsure(row: Row, kind: str, below: float) -> bool:
-    if row["status"] not in VALID:
-        return False
-    confidence = row["no_answer_score"] if row["score"] is None else row["score"]
-    return kind == "yes_no" or below >= 1 or confidence < below
+def with_reply(row: Row, result: Result, reply: Reply) -> Result:
+    """Our own answer stands unless the LLM quotes one. To a yes or no question we have none of our own."""
+    result = replace(result, latency_ms=(result.latency_ms or 0) + reply.latency_ms)
+    if reply.outcome == QUOTED:
+        return _quoting(row, result, reply)
+    note = f"the LLM failed: {reply.cause}" if reply.outcome == FAILED else _NOTES[reply.outcome]
+    if row.request.type != "yes_no":
+        return result.noting(note)
+    if reply.outcome == FAILED:
+        return Result(FAILED, note=note, model=result.model, source=LLM, sure=result.doubted().sure)
+    return replace(result.answering([]), source=LLM).noting(note).doubted()
 
 
-def with_reply(row: Row, reply: Row, context: str, kind: str) -> Row:
-    """A score is always our own model's: that of its span where the LLM quotes that too, and otherwise 0."""
-    row = row | {"latency_ms": row["latency_ms"] + reply["latency_ms"]}
-    if reply["outcome"] == FAILED:
-        lost = {"status": FAILED, "no_answer_score": None, "latency_ms": None}
-        return answering(row, []) | lost | {"note": f"the LLM server failed: {reply['cause']}"}
-    if reply["outcome"] != QUOTED:
-        row |= {"note": joined_notes(_NOTES[reply["outcome"]], row["note"])}
-        return answering(row, []) if kind == "yes_no" else row
+def _quoting(row: Row, result: Result, reply: Reply) -> Result:
+    """A score is always our own: that of our span where the LLM quotes that too, and otherwise 0."""
+    ours = result.candidates if result.best else ()
 
-    def quote(start: int, end: int) -> Row:
-        ours = (own["score"] for own in row["candidates"] if own["start"] < end and start < own["end"])
-        return {"text": context[start:end], "start": start, "end": end, "score": max(ours, default=0.0)}
+    def quote(start: int, end: int) -> Candidate:
+        scores = (own.score for own in ours if own.start < end and start < own.end)
+        return Candidate.at(row.context, (start, end), max(scores, default=0.0))
 
-    row = answering(row, list(map(quote, reply["starts"], reply["ends"])))
-    # `quoted` says that its items are whole already.
-    return row | {
-        "model": reply["model"],
-        "quoted": True,
-        "value": None if reply.get("yes") is None else str(reply["yes"]).lower(),
-    }
+    quotes = list(map(quote, reply.starts, reply.ends))
+    quoted = replace(
+        result.answering(quotes),
+        model=reply.model,
+        source=LLM,
+        value=result.value if reply.yes is None else str(reply.yes).lower(),
+        whole=row.request.type == "list",
+    )
+    shown = ours if row.request.type == "list" else ours[:1]
+    agrees = reply.yes is None and {own.span for own in shown} == {each.span for each in quotes}
+    return quoted if agrees else quoted.doubted()

@@ -9,6 +9,7 @@ import subprocess
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from backends import gaps_of
 from tables import answers, corpus, write
 
 from spanmill.configs import SpanmillError
@@ -16,7 +17,6 @@ from spanmill.jobs import answer_files, compare_outputs, evaluate_output, highli
 from spanmill.jobs.analysis.squad import grade
 from spanmill.jobs.analysis.terminal import comparison_text, evaluation_text
 from spanmill.reader import Reader
-from spanmill.reader.request import Request
 
 ATTACK = "<script>document.title='owned'</script><img src=x>{{7*7}}"
 
@@ -38,8 +38,7 @@ def runs(spark, tiny, tmp_path_factory):
     ]
     rows["first"] = [gold[-1] if gold else None for gold in rows["gold"]]
     rows["answers"] = [{"text": gold, "answer_start": [0] * len(gold)} for gold in rows["gold"]]
-    detailed = Reader(tiny).answer_in_detail(rows["question"], rows["context"], [Request()])
-    gaps = [first["gap"] for first, *_ in detailed["readings"].to_pylist()]
+    gaps = gaps_of(Reader(tiny), rows["question"], rows["context"])
     answer_files(
         write(folder / "a.parquet", **rows),
         folder / "a",

@@ -6,7 +6,9 @@ from datetime import datetime, timedelta
 
 import duckdb
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from backends import gaps_of
 from pyarrow import orc
 from tables import answers, corpus, counts, expected, write
 
@@ -40,25 +42,18 @@ def pass_days(folder, days):
 
 
 @pytest.mark.parametrize("top_k", [1, 3])
-def test_a_new_margin_infers_only_its_close_calls_and_gives_a_fresh_runs_table(night, tiny, tmp_path, top_k):
-    rows, reader = corpus(300), Reader(tiny, top_k=top_k)
-    readings = reader.answer_in_detail(rows["question"], rows["context"], [reader.request])["readings"]
-    gaps = sorted(first["gap"] for first, *_ in readings.to_pylist())
-    night(rows, top_k=top_k, no_answer_margin=gaps[150])
-    for settings in (
-        {"no_answer_margin": gaps[40]},
-        {"always_answer": True},
-        {"no_answer_margin": gaps[150]},
-    ):
+def test_a_new_margin_infers_only_close_calls_and_gives_a_fresh_runs_table(night, tiny, tmp_path, top_k):
+    rows = corpus(300)
+    gaps = sorted(gaps_of(Reader(tiny, top_k=top_k), rows["question"], rows["context"]))
+    first = {"no_answer_margin": gaps[150]}
+    night(rows, top_k=top_k, **first)
+    close_calls = pq.read_table(tmp_path / "out/stats")["redone"].to_numpy().sum()
+    for settings in ({"no_answer_margin": gaps[80]}, {"always_answer": True}, first):
         fresh = Reader(tiny, top_k=top_k, **settings)
         wanted, (_, inferred, _) = expected(fresh, rows), night(rows, top_k=top_k, **settings)
-        assert inferred <= fresh.stats.counts["redone"] < 300
-        for ours, theirs in zip(answers(tmp_path / "out"), wanted, strict=True):
-            assert ours == theirs or top_k > 1
-            assert [one["text"] for one in ours["qa_candidates"]] == [
-                one["text"] for one in theirs["qa_candidates"]
-            ]
-            assert ours["qa_score"] == pytest.approx(theirs["qa_score"], abs=0.01)
+        assert inferred <= close_calls + fresh.stats.counts["redone"]
+        assert inferred < 300
+        assert answers(tmp_path / "out") == wanted
     assert inferred == 0  # back at the first margin
 
 
@@ -98,7 +93,8 @@ def test_outputs_share_a_cache_even_at_the_same_time(night, tiny, tmp_path):
             pool.submit(night, more, name, cache=cache, keep_days=days)
             for name, days in (("a", 7), ("b", 0), ("c", 0))
         ]
-    assert all(run.result()[2] >= 60 or name != "a" for name, run in zip("abc", runs, strict=True))
+    assert [run.result()[0] for run in runs] == [70] * 3
+    assert runs[0].result()[2] >= 60  # the others race with its tidying, which may cost them their reuse
     for name in "abc":
         assert answers(tmp_path / name) == expected(Reader(tiny), more)
     assert night(more, "d", cache=cache) == (70, 0, 70)
@@ -128,26 +124,18 @@ def test_a_copied_output_keeps_its_results(night, tmp_path):
     assert night(corpus(6), "moved") == (6, 0, 6)
 
 
-def test_a_new_margin_on_long_texts_gives_a_fresh_runs_table_and_a_higher_one_reads_nothing(
-    night, tiny, tmp_path
-):
-    rows = corpus(40, words=(600, 1200))
-    exact = Reader(tiny, precision="fp32", no_answer_margin=-50)
-    stored = exact.answer_in_detail(rows["question"], rows["context"], [exact.request])[
-        "readings"
-    ].to_pylist()
-    gaps = sorted(readings[0]["gap"] for readings in stored)
-    for settings, reads in [
-        ({"no_answer_margin": gaps[30]}, True),
-        ({"no_answer_margin": -50}, True),
-        ({"no_answer_margin": gaps[10]}, False),
-        ({"no_answer_margin": 50, "always_answer": True}, False),
-        ({"no_answer_margin": -50, "always_answer": True}, True),
+def test_a_long_text_is_kept_for_each_margin_and_one_of_a_single_pass_serves_any(night, tiny, tmp_path):
+    rows = pa.concat_tables(map(pa.table, (corpus(10, words=(1500, 2000)), corpus(20, seed=1))))
+    rows = rows.to_pydict() | {"id": list(range(30))}
+    middle = sorted(gaps_of(Reader(tiny, precision="fp32"), rows["question"], rows["context"]))[15]
+    for settings, wanted in [
+        ({"no_answer_margin": middle}, 30),
+        ({"no_answer_margin": 50}, 10),
+        ({"no_answer_margin": -50, "always_answer": True}, 10),
+        ({"no_answer_margin": middle}, 0),
     ]:
-        _, inferred, _ = night(rows, precision="fp32", **settings)
-        for ours, theirs in zip(
-            answers(tmp_path / "out"), expected(Reader(tiny, precision="fp32", **settings), rows), strict=True
-        ):
+        assert night(rows, precision="fp32", **settings)[1] == wanted
+        fresh = expected(Reader(tiny, precision="fp32", **settings), rows)
+        for ours, theirs in zip(answers(tmp_path / "out"), fresh, strict=True):
             assert (ours["qa_answer"], ours["qa_note"]) == (theirs["qa_answer"], theirs["qa_note"])
             assert ours["qa_score"] == pytest.approx(theirs["qa_score"], abs=1e-5)
-        assert bool(inferred) == reads

@@ -107,10 +107,10 @@ def test_a_row_keeps_its_model_in_an_ab_run(family, tmp_path):
     record = answer_files(write(source, **rows), output, **settings)
     table, each = (
         answers(output),
-        {reader.source.prepared.label: expected(reader, rows) for reader in readers},
+        {reader.model.prepared.label: expected(reader, rows) for reader in readers},
     )
     assert table == [each[row["qa_model"]][row["id"]] for row in table]
-    assert 270 < sum(row["qa_model"] == readers[0].source.prepared.label for row in table) < 330
+    assert 270 < sum(row["qa_model"] == readers[0].model.prepared.label for row in table) < 330
     assert pd.read_parquet(output / "stats").model_loads.max() == 1
     assert set(record["by_model"]) == set(evaluate_output(output, "question")["by_model"]) == set(each)
     answer_files(write(source, **corpus(100, seed=5)), output, allow_shrink=True, **settings)

@@ -28,7 +28,7 @@ def test_tasks_are_even_and_keep_contexts_together_unless_that_skews(spark, tiny
     rows = [(f"q{q}", f"{c} " + "x" * 400) for c in range(400) for q in range(5)]
     rows += [("q", f"{c} " + "y" * 40_000) for c in range(20)]  # 1% of the rows, half the text
     rows += [(f"q{q}", "z" * 400) for q in range(1000)]
-    run = Run("", "", Settings(), Request(), models=[Reader(tiny).source.prepared])
+    run = Run("", "", Settings(), Request(), models=[Reader(tiny).model.prepared])
     pairs = keyed_pairs(spark.createDataFrame(rows, "question string, context string"), run)
     placed = spread(pairs, survey(pairs, None, run.settings, []), 12)
     table = pd.DataFrame(

@@ -129,7 +129,7 @@ def test_a_bug_of_ours_does_not_pass_as_a_slower_backend(tiny, monkeypatch):
 @x86
 def test_a_shortlist_that_misses_is_dropped(real):
     reader = Reader(device="cpu")
-    reader.source.prepared.manifest.shortlist_depth = 0.01
+    reader.model.prepared.manifest.shortlist_depth = 0.01
     assert backend_of(reader).forward_top_k is None
     assert reader.stats.fallbacks[0].startswith("shortlist dropped")
     assert backend_of(real).forward_top_k is not None

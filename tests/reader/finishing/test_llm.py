@@ -8,7 +8,7 @@ from scripted_llm import last_word
 from tables import ROOT
 from tiny_models import pairs
 
-from spanmill.configs import Settings, SpanmillError
+from spanmill.configs import SpanmillError
 from spanmill.reader import Reader
 
 TEXT = "The organ was restored by Petra\n  Lindqvist for O’Neil & Sons on 2 May 1974. It may not be moved."
@@ -16,7 +16,7 @@ FILLER = "The clerk filed the usual quarterly returns and reported nothing new. 
 
 
 def asking(real, llm, **settings):
-    return Reader.over(real.source, Settings(**llm.settings | {"llm_below": 1} | settings))
+    return Reader(real.model, **llm.settings | {"llm_below": 1} | settings)
 
 
 @pytest.mark.parametrize(
@@ -133,14 +133,14 @@ def test_a_real_server_with_a_small_model(real):
     rows = [json.loads(line) for line in (ROOT / "data/sample.jsonl").read_text().splitlines()[:6]]
     with started(*command, HF_HUB_DISABLE_TELEMETRY="1") as server:
         wait_for(lambda: listening(port), server)
-        settings = Settings(
-            llm_url=f"http://127.0.0.1:{port}/v1",
-            llm_model=model,
-            llm_below=1,
-            llm_concurrency=1,
-            llm_timeout=200,
-        )
-        reader, before = Reader.over(real.source, settings), real.stats.counts["llm_completion_tokens"]
+        settings = {
+            "llm_url": f"http://127.0.0.1:{port}/v1",
+            "llm_model": model,
+            "llm_below": 1,
+            "llm_concurrency": 1,
+            "llm_timeout": 200,
+        }
+        reader, before = Reader(real.model, **settings), real.stats.counts["llm_completion_tokens"]
         results = reader.answer(
             [row["question"] for row in rows], [row["context"] for row in rows]
         ).to_pylist()

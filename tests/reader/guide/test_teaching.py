@@ -20,7 +20,7 @@ def examples(seeds):
 
 @pytest.fixture(scope="module")
 def taught(real, tmp_path_factory):
-    guide, reports = Teacher(real.source, real.request, examples(range(12))).teach()
+    guide, reports = Teacher(real.model, real.request, examples(range(12))).teach()
     path = tmp_path_factory.mktemp("guide") / "guide.json"
     path.write_text(guide.model_dump_json())
     return path, {report.question: report for report in reports}
@@ -80,7 +80,7 @@ def test_labels_with_nothing_in_common_are_not_learned(real):
         start = rng.randrange(500, len(text) - 100)
         noise.append(Example("What is marked?", text, [text[start : start + 90]]))
     unfound = Example("What is marked?", lease(10)[0], ["words that are not there"])
-    guide, [report] = Teacher(real.source, real.request, [*noise, unfound]).teach()
+    guide, [report] = Teacher(real.model, real.request, [*noise, unfound]).teach()
     assert (guide.lessons, report.not_found, "too little in common" in report.advice) == ([], 1, True)
 
 
@@ -95,7 +95,7 @@ def test_a_guide_is_numbers_and_questions_and_the_same_each_time(real, taught):
 
     content = taught[0].read_text()
     assert sorted(texts(json.loads(content))) == sorted([LAW, PETS])
-    again, _ = Teacher(real.source, real.request, examples(range(12))[::-1]).teach()
+    again, _ = Teacher(real.model, real.request, examples(range(12))[::-1]).teach()
     assert again.model_dump_json() == content
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from backends import backend_of
+from backends import backend_of, gaps_of
 from tiny_models import pairs
 
 from spanmill.reader import Reader
@@ -97,9 +97,7 @@ def test_only_the_window_in_doubt_is_read_again(tiny):
 
     rough = replace(exact, precision="int8", error=0.001, load_finer=lambda: replace(exact, forward=noting))
     reader, rows = Reader(tiny, backend=rough, no_answer_margin=-50), pairs(1, words=(3000, 3000))
-    least = min(
-        each["gap"] for each in reader.answer_in_detail(*rows, [reader.request])["readings"].to_pylist()[0]
-    )
+    [least] = gaps_of(reader, *rows)
     read_again.clear()
     reader.answer(*rows, no_answer_margin=least - 0.001)
     assert reader.stats.counts["windows"] > 20

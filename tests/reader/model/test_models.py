@@ -70,10 +70,8 @@ def test_literal_control_tokens_are_text(family, name):
     reader = Reader(family(name), always_answer=True)
     controls = "[SEP] [CLS] </s> <s> <sep> <cls> <pad> [PAD] x</s>y"
     ids = packed(reader, ["who " + controls], [controls + " monks"]).windows.input_ids.tolist()
-    template = [token for run in reader.source.prepared.manifest.template.controls for token in run]
-    assert [
-        token for token in ids if token in (*template, reader.source.prepared.manifest.pad_id)
-    ] == template
+    template = [token for run in reader.model.prepared.manifest.template.controls for token in run]
+    assert [token for token in ids if token in (*template, reader.model.prepared.manifest.pad_id)] == template
     assert reader.answer(["who"], [controls + " monks " * 500])["status"].to_pylist() == ["answered"]
 
 
@@ -130,15 +128,15 @@ def test_pickled_weights_give_the_same_answers(tiny, tmp_path):
 
 
 def test_a_revision_is_pinned(real):
-    name, revision = real.source.prepared.label.split("@")
+    name, revision = real.model.prepared.label.split("@")
     assert (name, len(revision)) == (DEFAULT_MODEL, 40)
-    assert Reader(real.source.prepared.label).source.prepared == real.source.prepared
+    assert Reader(real.model.prepared.label).model.prepared == real.model.prepared
 
 
 def test_a_folder_that_changes_is_another_model(tmp_path):
     before = Reader(tiny_models.save(tmp_path, seed=1))
     after = Reader(tiny_models.save(tmp_path, seed=2))
-    assert before.source.prepared.revision != after.source.prepared.revision
+    assert before.model.prepared.revision != after.model.prepared.revision
     assert before.answer(*pairs(3))["score"] != after.answer(*pairs(3))["score"]
 
 

@@ -33,7 +33,7 @@ MESS = [
 
 @pytest.fixture(scope="module")
 def clean(real):
-    return Tokeniser(real.source.prepared.file("tokenizer.json"), 1).clean
+    return Tokeniser(real.model.prepared.file("tokenizer.json"), 1).clean
 
 
 def messy_text(rng):
@@ -89,7 +89,7 @@ def test_ordinary_text_stays(clean, text):
 
 def test_an_uncased_model_needs_no_recasing(tiny):
     assert (
-        Tokeniser(Reader(tiny).source.prepared.file("tokenizer.json"), 1).clean("WHO WON?").text == "WHO WON?"
+        Tokeniser(Reader(tiny).model.prepared.file("tokenizer.json"), 1).clean("WHO WON?").text == "WHO WON?"
     )
 
 

@@ -13,7 +13,7 @@ FILLER = "The clerk filed the usual quarterly returns and reported nothing new. 
 
 
 def document(reader, context, question="who"):
-    tokens = reader.source.loaded.tokenise([(question, context)], reader.request)
+    tokens = reader.model.loaded.tokenise([(question, context)], reader.request)
     return tokens, tokens.document(0)
 
 
@@ -56,7 +56,7 @@ def test_ranked_windows_fit_and_hold_every_token_and_every_short_span(family, na
             random_text(rng, rng.choice([3, 20, 400])) + rng.choice([". A", "\n\nB", ", ", "。"])
             for _ in range(12)
         )
-        tokens = reader.source.loaded.tokenise([("who began", "".join(parts))], request)
+        tokens = reader.model.loaded.tokenise([("who began", "".join(parts))], request)
         found, count = tokens.document(0), tokens.context_tokens[0]
         windows = ranked_windows(tokens, 0)
         assert max(sum(end - start for start, end in window) for window in windows) <= tokens.room[0]

@@ -7,18 +7,21 @@ import time
 
 import pytest
 
-from spanmill.reader.finishing.value import finish
+from spanmill.reader.finishing.finish import finish
 from spanmill.reader.request import Request
-from spanmill.reader.schema import answering
+from spanmill.reader.result import Candidate, Result, table_of
+from spanmill.reader.rows import Row
+from spanmill.reader.schema import answers_of
 
 
 def finished(marked, kind, scores=(0.9, 0.8, 0.7), **settings):
     context, spans = re.sub("[⟦⟧]", "", marked), []
     for at, found in enumerate(re.finditer("⟦(.*?)⟧", marked, re.DOTALL)):
         start = found.start() - 2 * at
-        spans.append({"text": found[1], "start": start, "end": start + len(found[1]), "score": scores[at]})
-    spans.sort(key=lambda span: -span["score"])
-    row = finish(answering({"note": None}, spans), "?", context, Request(type=kind, **settings))
+        spans.append(Candidate(found[1], start, start + len(found[1]), scores[at]))
+    spans.sort(key=lambda span: -span.score)
+    result = finish(Row("?", context, Request(type=kind, **settings)), Result().answering(spans))
+    [row] = answers_of(table_of([result]), typed=True).to_pylist()
     for span in [row | {"text": row["answer"]}, *row["items"], *row["candidates"]]:
         assert context[span["start"] : span["end"]] == span["text"]
     return row

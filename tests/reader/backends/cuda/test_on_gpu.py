@@ -89,7 +89,7 @@ def test_a_token_outside_the_vocabulary_fails_its_row_and_never_reaches_the_gpu(
     table = reader.answer(["who", *ROWS[0][:5]], ["poison", *ROWS[1][:5]])
     assert [status == "failed" for status in table["status"].to_pylist()] == [True] + 5 * [False]
     assert "outside its vocabulary" in table["note"][0].as_py()
-    assert max(highest) < reader.source.prepared.manifest.config["vocab_size"]
+    assert max(highest) < reader.model.prepared.manifest.config["vocab_size"]
 
 
 @needs_gpu
@@ -110,7 +110,7 @@ from dataclasses import replace
 import torch
 from spanmill.reader import Reader
 
-loaded = (reader := Reader(sys.argv[1], batch_tokens=512).load()).source.loaded
+loaded = (reader := Reader(sys.argv[1], batch_tokens=512).load()).model.loaded
 usual, lives = loaded.backend.forward, iter(range(3))
 
 def forward(windows):

@@ -140,7 +140,7 @@ def test_a_bad_row_is_not_blamed_on_the_gpu(pretend, tiny):
 def test_a_missing_gpu_is_noted_or_refused(tiny, monkeypatch):
     monkeypatch.setattr(gpus, "gpu_count", lambda: 0)
     monkeypatch.setattr(nvml, "visible_gpus", list)
-    assigned = Reader.over(LocalModel(Reader(tiny).source.prepared, ModelSettings(), gpu=0))
+    assigned = Reader(LocalModel(Reader(tiny).model.prepared, ModelSettings(), gpu=0))
     assert assigned.answer(*pairs(1)).num_rows == 1
     assert assigned.stats.fallbacks[0] == "GPU dropped: torch does not see GPU 0"
     with pytest.raises(SpanmillError, match="set device to auto or cpu"):

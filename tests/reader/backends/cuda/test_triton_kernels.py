@@ -101,7 +101,7 @@ def test_the_kernels_pass_a_workers_self_check(tiny, device):
 def forward_on_fake_tensors(model, capability, dtype):
     """The CUDA calls of a forward pass and its decoding, with shapes, types and devices but no values."""
     reader, cuda = Reader(model, precision="fp32", device="cpu"), torch.device("cuda", 0)
-    batch, prepared = packed(reader, *pairs(3)), reader.source.prepared
+    batch, prepared = packed(reader, *pairs(3)), reader.model.prepared
     stored = dict(prepared.tensors("weight/"))
     with (
         mock.patch.object(torch.cuda, "get_device_capability", lambda device: divmod(capability, 10)),

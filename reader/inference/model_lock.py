@@ -1,41 +1,41 @@
-"""Threads that take turns, so that one prepares rows while another waits for its batch."""
+"""A lock that its holder releases while it waits for a batch, so that another thread can queue its own."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Turns:
-    """Only the thread whose turn it is runs, so a backend and its stats need no locks of their own."""
+class ModelLock:
+    """Only its holder uses the model, so a backend and its stats need no locks of their own."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holder: int | None = None
 
     @contextmanager
-    def taken(self) -> Iterator[None]:
-        self._take()
+    def held(self) -> Iterator[None]:
+        self._acquire()
         try:
             yield
         finally:
-            self._leave()
+            self._release()
 
     @contextmanager
-    def lent(self) -> Iterator[None]:
-        """If it is this thread's turn, others may have theirs meanwhile."""
+    def released(self) -> Iterator[None]:
+        """If this thread holds it, others may have it meanwhile."""
         if self._holder != threading.get_ident():
             yield
             return
-        self._leave()
+        self._release()
         try:
             yield
         finally:
-            self._take()
+            self._acquire()
 
-    def _take(self) -> None:
+    def _acquire(self) -> None:
         self._lock.acquire()
         self._holder = threading.get_ident()
 
-    def _leave(self) -> None:
+    def _release(self) -> None:
         self._holder = None
         self._lock.release()
