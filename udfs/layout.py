@@ -11,13 +11,12 @@ from spanmill.configs.shares import POINTS, share_edges
 from spanmill.reader.schema import answer_schema
 from spanmill.reader.tables.layout import DETAILS, VALUE_TYPES, check_names, output_names
 from spanmill.udfs.columns import INTERNAL, column, find, find_text
+from spanmill.udfs.pages import PAGE_STARTS, with_places
 
 # ARM picks a pair's model, and VARIANT its named question.
 QUESTION, CONTEXT, ARM, VARIANT, RESULT, REPLY, NAME, _ROW = (
     INTERNAL + name for name in ("question", "context", "arm", "variant", "result", "reply", "name", "row")
 )
-
-PAGE_STARTS = INTERNAL + "page_starts"  # in the context; only rows of documents have it
 
 
 def same_columns(first: Settings, second: Settings) -> bool:
@@ -75,8 +74,8 @@ def to_output(answered: DataFrame, settings: Settings) -> DataFrame:
     if settings.questions:
         fields = {"question_name": sql.col(NAME), "question": sql.col(QUESTION).cast("string")} | fields
     if PAGE_STARTS in answered.columns:
-        begun = sql.filter(PAGE_STARTS, lambda start: start <= fields["start"])
-        fields["page"] = sql.when(fields["start"].isNotNull() & begun.isNotNull(), sql.size(begun))
+        answered = with_places(answered, RESULT)
+        fields |= {name: sql.col(RESULT)[name] for name in ("page", "boxes")}
     if not settings.wide:
         return answered.select("*", *(v.alias(settings.prefix + k) for k, v in fields.items())).drop(
             *internal

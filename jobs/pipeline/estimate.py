@@ -8,6 +8,7 @@ from pyspark.sql import functions as sql
 
 from spanmill.jobs.cache.keys import KEY
 from spanmill.jobs.cache.result_cache import ResultCache
+from spanmill.jobs.inputs.documents.ocr_sample import OCR_WORK
 from spanmill.jobs.inputs.source import Source
 from spanmill.jobs.pipeline.answering import keyed_pairs, pending_pairs, planned_tasks
 from spanmill.jobs.pipeline.planning import Survey, pair_size, survey, weight_of
@@ -28,13 +29,19 @@ class Estimate(BaseModel):
     reused: int
     to_infer: int  # distinct pairs
     tokens: int
+    pages_to_recognise: int  # by OCR
     estimated_seconds: float
     notes: list[str]
 
     def summary(self) -> str:
         lines = [
             f"{self.rows:,} rows: {self.reused:,} reused, {self.to_infer:,} to infer, "
-            f"about {self.tokens:,} tokens",
+            f"about {self.tokens:,} tokens"
+            + (
+                f", {self.pages_to_recognise:,} scanned page(s) to recognise"
+                if self.pages_to_recognise
+                else ""
+            ),
             f"a run would take about {self.estimated_seconds:,.0f} s; nothing was published",
         ]
         return "\n".join([*lines, *(f"note: {note}" for note in self.notes)])
@@ -49,17 +56,30 @@ def estimate(run: Run, source: Source, cache: ResultCache) -> Estimate:
     if work.pending:
         inference_seconds, tokens = _inference(run, pending_pairs(pairs, known), work)
         seconds += inference_seconds
+    pages, ocr_seconds = _recognition(source.frame)
     return Estimate(
         rows=work.rows,
         reused=work.reused,
         to_infer=work.pending,
         tokens=round(tokens),
-        estimated_seconds=round(seconds, 1),
+        pages_to_recognise=pages,
+        estimated_seconds=round(seconds + ocr_seconds, 1),
         notes=[
             *source.notes,
             *["the LLM was not asked, and its time is not counted"] * bool(run.settings.llm_url),
         ],
     )
+
+
+def _recognition(rows: DataFrame) -> tuple[int, float]:
+    """Pages and seconds. Copies of a file are read once, and one task reads all of a file."""
+    if OCR_WORK not in rows.columns:
+        return 0, 0.0
+    files = rows.select(f"{OCR_WORK}.*").distinct()
+    [(pages, seconds, longest)] = files.select(
+        sql.sum("pages"), sql.sum("seconds"), sql.max("seconds")
+    ).collect()
+    return pages or 0, max(longest or 0.0, (seconds or 0.0) / task_slots(rows.sparkSession))
 
 
 def _inference(run: Run, pending: DataFrame, work: Survey) -> tuple[float, float]:

@@ -15,7 +15,7 @@ from pyspark.sql.types import StructType
 from spanmill.configs import Settings, SpanmillError, load_settings
 from spanmill.jobs.cache.result_cache import ResultCache
 from spanmill.jobs.cache.segment_cache import CacheHome, SegmentCache
-from spanmill.jobs.inputs.documents.rows import text_contents
+from spanmill.jobs.inputs.documents.texts import text_contents
 from spanmill.jobs.inputs.files import refuse_absent
 from spanmill.jobs.inputs.formats import DOCUMENTS
 from spanmill.jobs.inputs.source import Input, check_unchanged
@@ -74,7 +74,10 @@ def answer_files(input: Location, output: Location, **settings: Any) -> dict[str
             run.run_id = folder.run_id
             folder.refuse_overlap(source.places)
             home = _cache_home(session, run, source, folder)
-            texts, replies = SegmentCache(home, text_contents()), SegmentCache(home, reply_contents())
+            texts, replies = (
+                SegmentCache(home, text_contents(run.settings)),
+                SegmentCache(home, reply_contents()),
+            )
             if run.settings.dry_run:
                 run.models = models.result()
                 return estimate(

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-# As the setting. "count" is for a dry run: pages are chosen as by "auto", but are only counted.
-Ocr = Literal["auto", "off", "always", "count"]
+from spanmill.jobs.inputs.limits import IMAGE_EXTENSIONS
+
+PAGED_EXTENSIONS = ("pdf", *IMAGE_EXTENSIONS)
 
 
 def _no_time_limit() -> None:
@@ -18,7 +19,8 @@ class DocumentFile(NamedTuple):
     extension: str
     encoding: str | None  # of text that does not name its own
     max_chars: int
-    ocr: Ocr = "auto"
+    ocr: Literal["auto", "off", "always"] = "auto"
+    max_ocr_pages: int | None = None  # for a dry run, which only counts the others
     restart_clock: Callable[[], object] = _no_time_limit  # the time limit is for each page
 
 

@@ -11,7 +11,7 @@ from functools import partial
 
 from spanmill.configs.errors import SpanmillError
 from spanmill.jobs.inputs import limits
-from spanmill.jobs.inputs.documents.document import DocumentFile, DocumentText
+from spanmill.jobs.inputs.documents.document import PAGED_EXTENSIONS, DocumentFile, DocumentText
 from spanmill.jobs.inputs.documents.extract import extract
 
 
@@ -25,7 +25,10 @@ class IsolatedExtractor:
     def __call__(self, file: DocumentFile) -> DocumentText:
         if self._child is None or self._child.poll() is not None:
             command = [sys.executable, "-m", __name__, str(self._seconds)]
-            environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}  # Spark adds to ours
+            environment = os.environ | {
+                "PYTHONPATH": os.pathsep.join(sys.path),  # Spark adds to ours
+                "OPENBLAS_NUM_THREADS": "1",  # each thread's buffer counts against the memory limit
+            }
             self._child = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
             )
@@ -41,10 +44,9 @@ class IsolatedExtractor:
             raise SpanmillError(
                 "documents cannot be read on an executor: check that spanmill is installed there, whole"
             )
-        timed_out = status == -signal.SIGALRM
-        problem = (
-            f"the file took over {self._seconds} s to read" if timed_out else "the file crashed its parser"
-        )
+        has_pages = file.extension in PAGED_EXTENSIONS
+        too_slow = f"{'a page of the file' if has_pages else 'the file'} took over {self._seconds} s to read"
+        problem = too_slow if status == -signal.SIGALRM else "the file crashed its parser"
         return DocumentText(problem=problem, may_pass=True)
 
 

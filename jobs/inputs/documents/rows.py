@@ -1,49 +1,30 @@
 """A folder of documents as a row per file. Texts are cached by a hash of the file's content."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
 from urllib.parse import quote
 
 import pandas as pd
-import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
-from pyspark.sql.pandas.types import from_arrow_schema
 
 from spanmill.configs import Settings, SpanmillError
-from spanmill.jobs.cache.segment_cache import Contents, SegmentCache
+from spanmill.jobs.cache.segment_cache import SegmentCache
 from spanmill.jobs.inputs import limits
 from spanmill.jobs.inputs.documents import extract
-from spanmill.jobs.inputs.documents.document import DocumentFile
-from spanmill.jobs.inputs.documents.isolation import IsolatedExtractor
+from spanmill.jobs.inputs.documents.document import PAGED_EXTENSIONS
+from spanmill.jobs.inputs.documents.ocr_sample import OCR_WORK, with_stand_ins
+from spanmill.jobs.inputs.documents.texts import SCHEMA, extracted
 from spanmill.jobs.inputs.files import Listing, fixed_root
 from spanmill.jobs.inputs.shards import NOTE, PATH, PROBLEM, Shard
 from spanmill.jobs.runtime.session import JobSession
 from spanmill.jobs.runtime.store import FileInfo
-from spanmill.udfs.layout import PAGE_STARTS
+from spanmill.udfs.pages import PAGE_STARTS, WORD_BOXES
 
-_TEXTS = pa.schema(
-    [
-        ("key", pa.string()),
-        ("text", pa.string()),
-        ("page_starts", pa.list_(pa.int32())),
-        ("note", pa.string()),
-        ("problem", pa.string()),
-        ("may_pass", pa.bool_()),
-    ]
-)
 # The usual local file system cannot open "Re: offer.eml", as it takes the colon for the end of a scheme.
 _READ_OPTIONS = {
     "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
     "fs.file.impl.disable.cache": "true",
 }
-
-_extractor = IsolatedExtractor()  # it outlives tasks because this module does
-
-
-def text_contents() -> Contents:
-    lasting = ~sql.col("may_pass")
-    return Contents("texts", from_arrow_schema(_TEXTS), ["key"], serves=lasting, worth_keeping=lasting)
 
 
 def read_documents(
@@ -72,7 +53,7 @@ def read_documents(
     index = session.spark.createDataFrame(
         pd.DataFrame(described, dtype=object), f"{PATH} string, path string, key string, refusal string"
     )
-    texts, extracted = _texts(
+    texts, count = _texts(
         session, listing, {keys[file.path]: file for file in readable}, index, settings, cache
     )
     rows = texts.join(index.where("key is not null"), "key").unionByName(index.where("key is null"), True)
@@ -82,8 +63,12 @@ def read_documents(
         NOTE: sql.col("note"),
         PROBLEM: sql.coalesce("refusal", "problem"),
     }
+    if any(file.extension in PAGED_EXTENSIONS for file in readable):
+        columns[WORD_BOXES] = sql.col("word_boxes")
+    if OCR_WORK in rows.columns:
+        columns[OCR_WORK] = sql.col(OCR_WORK)
     frame = rows.select("path", *(value.alias(name) for name, value in columns.items()), PATH)
-    return Shard(frame, [file.path for file in files]), extracted
+    return Shard(frame, [file.path for file in files]), count
 
 
 def _refusal(file: FileInfo) -> str | None:
@@ -115,25 +100,22 @@ def _texts(
     settings: Settings,
     cache: SegmentCache | None,
 ) -> tuple[DataFrame, int]:
-    schema, writable = from_arrow_schema(_TEXTS), cache is not None and not settings.dry_run
+    writable = cache is not None and not settings.dry_run
     known = None if cache is None else cache.reuse(index) if writable else cache.look_up(index)
     found = {row.key for row in known.select("key").collect()} if known else set()
-    texts = known or session.spark.createDataFrame([], schema)
-    if pending := [file for key, file in by_key.items() if key not in found]:
-        work = partial(_extract_all, settings.encoding, settings.max_context_chars)
-        fresh = _contents(session, listing, pending, settings).mapInArrow(work, schema)
-        if cache and writable:
-            cache.add(fresh)
-            texts = cache.own_rows()
-        else:
-            texts = known.union(session.read_once(fresh)) if known else session.read_once(fresh)
-    return texts, len(pending)
+    texts = known or session.spark.createDataFrame([], SCHEMA)
+    pending = [key for key in by_key if key not in found]
+    if not pending:
+        return texts, 0
 
+    def contents_of(keys: Sequence[str]) -> DataFrame:
+        return _contents(session, listing, [by_key[key] for key in keys], settings)
 
-def _extract_all(
-    encoding: str | None, max_chars: int, batches: Iterable[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        for key, content, extension in zip(batch["key"], batch["content"], batch["extension"], strict=True):
-            found = _extractor(DocumentFile(content.as_py(), extension.as_py(), encoding, max_chars))
-            yield pa.RecordBatch.from_pylist([found._asdict() | {"key": key.as_py()}], _TEXTS)
+    fresh = extracted(contents_of(pending), settings)
+    if cache and writable:
+        cache.add(fresh)
+        return cache.own_rows(), len(pending)
+    fresh = session.read_once(fresh)
+    if settings.dry_run and settings.ocr != "off":
+        fresh = with_stand_ins(fresh, contents_of, settings)
+    return texts.unionByName(fresh, allowMissingColumns=True) if known else fresh, len(pending)

@@ -230,7 +230,7 @@ def _with_marks_in_line(placed: _Placed) -> _Placed:
     larger = np.maximum(size[1:], size[:-1])
     rise, gap = -np.diff(baseline) / larger, (left[1:] - right[:-1]) / larger
     growth = size[1:] / size[:-1]
-    is_step = (np.abs(gap) < 0.45) & (np.abs(rise) > 0.15) & (np.abs(rise) < 0.9)
+    is_step = (glyphs.font[1:] >= 0) & (np.abs(gap) < 0.45) & (np.abs(rise) > 0.15) & (np.abs(rise) < 0.9)
     changes = np.flatnonzero(
         np.concatenate([[True], (np.abs(rise) > 0.05) | (np.abs(gap) > _CELL_GAP), [True]])
     )
@@ -245,7 +245,9 @@ def _with_marks_in_line(placed: _Placed) -> _Placed:
             and chr(code[at + 1]).isalpha()
         ):
             mark, line = before, at + 1
-        if mark.stop - mark.start <= _LONGEST_MARK:
+        # A word that is set apart and only a little smaller is no mark: a hidden text layer has many.
+        is_apart = glyphs.spaced[at + 1] and 0.75 < growth[at] < 1 / 0.75
+        if mark.stop - mark.start <= _LONGEST_MARK and not is_apart:
             digits = mark.start + np.flatnonzero((code[mark] >= ord("0")) & (code[mark] <= ord("9")))
             code[digits] = _SUPERSCRIPTS[code[digits] - ord("0")]
             baseline[mark], size[mark] = baseline[line], size[line]
