@@ -4,7 +4,9 @@ import io
 from email.message import EmailMessage
 
 import docx
+import pypdfium2 as pdfium
 from PIL import Image
+from reportlab.lib.pagesizes import A4
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
@@ -12,20 +14,39 @@ PLANS = [["Plan", "Monthly price", "Seats"], ["Solo", "$19", "1"], ["Team", "$95
 
 
 def pdf(*pages, header=None, **options):
-    """A page is a list of lines, a line is a text or a row of cells, and a page of None is a scan."""
+    """A page is a list of lines, where a line is a text or a row of cells. Or it is a function that draws on
+    a canvas, a picture, or None for a blank scan."""
     content = io.BytesIO()
     canvas = Canvas(content, **options)
-    for number, lines in enumerate(pages, 1):
+    for number, page in enumerate(pages, 1):
         if header:
             canvas.drawString(72, 800, header)
             canvas.drawString(280, 40, f"Page {number} of {len(pages)}")
-        if lines is None:
-            canvas.drawImage(ImageReader(Image.new("L", (40, 40), 200)), 50, 100, 500, 650)
-        for row, line in enumerate(lines or ()):
-            for column, cell in enumerate([line] if isinstance(line, str) else line):
-                canvas.drawString(72 + 140 * column, 700 - 16 * row, cell)
+        if page is None or isinstance(page, Image.Image):
+            canvas.drawImage(ImageReader(page or Image.new("L", (40, 40), 200)), 0, 0, *A4)
+        elif callable(page):
+            page(canvas)
+        else:
+            draw_lines(canvas, page)
         canvas.showPage()
     canvas.save()
+    return content.getvalue()
+
+
+def draw_lines(canvas, lines, left=72, top=700, column_width=140):
+    for row, line in enumerate(lines):
+        for column, cell in enumerate([line] if isinstance(line, str) else line):
+            canvas.drawString(left + column_width * column, top - 16 * row, cell)
+
+
+def picture(content):
+    """A PDF's first page, as if scanned."""
+    return pdfium.PdfDocument(content)[0].render(2, grayscale=True).to_pil().copy()
+
+
+def saved(image, format, **options):
+    content = io.BytesIO()
+    image.save(content, format, **options)
     return content.getvalue()
 
 

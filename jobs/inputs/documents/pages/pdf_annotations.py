@@ -104,7 +104,8 @@ def filled_glyphs(filled: list[Filled], space: PageSpace, printed: Glyphs) -> Gl
         baseline = (top + bottom) / 2 + 0.3 * size if is_single else top + size
         baseline = _label_line(origins, left, right, baseline, size)
         for number, line in enumerate(lines):
-            edges = min(size / 2, max(1, right - left - 2) / len(line)) * (
+            widest = right - left if text in (_TICKED, _EMPTY) else size / 2
+            edges = min(widest, max(1, right - left - 2) / len(line)) * (
                 np.arange(len(line))[:, None] + [0, 1]
             )
             start = turn @ [left + 1, baseline + number * size]

@@ -177,7 +177,7 @@ class _Table:
                 for place, cell in zip(places, line, strict=True):
                     self._full[-1].cells[place].append(cell)
                 end = at + 1
-            elif len(line) < 3 and len(between) < _MOST_BETWEEN and self._may_interrupt(lines, at, places):
+            elif len(between) < _MOST_BETWEEN and self._may_interrupt(lines, at, places):
                 between.append(line)
             else:
                 break
@@ -246,7 +246,9 @@ class _Table:
     def _may_interrupt(self, lines: Sequence[Line], at: int, places: Sequence[int] | None) -> bool:
         """A group's name within the table, or what stands at the foot or head of a page."""
         near = lines[max(0, at - 2) : at + 3]
-        return (places == [0] and len(self._full) > 1) or near[0][0].words.page != near[-1][0].words.page
+        is_sparse = 2 * len(lines[at]) <= len(self._columns) and not any(map(_is_label, lines[at]))
+        is_at_page_end = near[0][0].words.page != near[-1][0].words.page and len(lines[at]) < 4
+        return (bool(places) and is_sparse and len(self._full) > 1) or is_at_page_end
 
     def _add(self, line: Line, places: Sequence[int], between: Sequence[Line]) -> None:
         row = Row(line[0].words.page, self._headings, [[] for _ in self._columns])

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from documents import PLANS, email, pdf, word
+from documents import PLANS, email, pdf, picture, saved, word
 from tables import answers, counts
 
 from spanmill.configs import SpanmillError
@@ -41,7 +41,7 @@ def test_mixed_and_nested_documents_give_a_row_each(tmp_path, monkeypatch):
         "_draft.txt": "underscore",
     }
     contents = dict(zip(bad, ["", pdf([LEASE], encrypt="x"), "x" * 50_001, "x", LEASE], strict=True))
-    others = {"index.csv": "name,owner\na,b\n", "logo.png": "x", "~$d.docx": "x", ".DS_Store": "x"}
+    others = {"index.csv": "name,owner\na,b\n", "logo.svg": "x", "~$d.docx": "x", ".DS_Store": "x"}
     record = answer_files(
         fill(tmp_path / "in", good | contents | others), tmp_path / "out", questions="Who is the tenant?"
     )
@@ -54,20 +54,45 @@ def test_mixed_and_nested_documents_give_a_row_each(tmp_path, monkeypatch):
             3 if name.endswith("pdf") else None,
             2026 if "year" in name else None,
         )
+    assert [name for name, row in rows.items() if row["qa_boxes"]] == ["license agreement.pdf"]
     for name, reason in bad.items():
         assert (rows[name]["qa_status"], reason in rows[name]["qa_note"]) == ("invalid", True)
-    assert record["notes"] == ["skipped 2 file(s) that are not documents: index.csv, logo.png"]
+    assert record["notes"] == ["skipped 2 file(s) that are not documents: index.csv, logo.svg"]
     assert write_report(tmp_path / "out").endswith("report.html")
 
 
-def test_a_table_is_answered_from_its_row_and_a_wide_table_has_the_page(tmp_path):
+def test_a_table_is_answered_from_its_row_and_a_wide_table_has_its_place(tmp_path):
     folder = fill(tmp_path / "in", {"prices.pdf": pdf(["Welcome."], PLANS, None)})
-    questions = {"price": "What is the monthly price of Solo?"}
-    answer_files(folder / "prices.pdf", tmp_path / "out", questions=questions, wide=True)
+    questions = {
+        "price": "What is the monthly price of Solo?",
+        "seats": {"text": "How many seats has Team?", "type": "list"},
+    }
+    answer_files(folder / "prices.pdf", tmp_path / "out", questions=questions, wide=True, ocr="off")
     [row] = answers(tmp_path / "out", "path")
-    details = row["qa_details"]["price"]
+    details, seats = row["qa_details"]["price"], row["qa_details"]["seats"]
     assert (row["path"], row["qa_price"], details["page"]) == ("prices.pdf", "$19", 2)
     assert details["note"] == "scanned pages were not read: 1 of 3"
+    [box] = details["boxes"]  # "$19" is 20 points wide, and stands at 212 by 684 of 595 by 842
+    assert box == pytest.approx(
+        {"page": 2, "left": 0.356, "top": 0.175, "right": 0.39, "bottom": 0.19}, abs=0.004
+    )
+    assert len(seats["boxes"]) >= len(seats["items"]) > 0
+
+
+@pytest.mark.slow
+def test_scans_are_counted_by_a_dry_run_and_are_alone_in_depending_on_ocr(tiny, tmp_path):
+    scan = picture(pdf([LEASE]))
+    files = {"scan.pdf": pdf(*[scan] * 3), "photo.jpg": saved(scan, "JPEG"), "typed.pdf": pdf([LEASE])}
+    folder = fill(tmp_path / "in", files | {"copy.pdf": files["scan.pdf"]})
+
+    def night(**settings):
+        return answer_files(folder, tmp_path / "out", model=tiny, questions="who", **settings)
+
+    assert night(ocr="off")["statuses"]["invalid"] == 3
+    estimate = night(dry_run=True)
+    assert (estimate["pages_to_recognise"], estimate["to_infer"]) == (4, 2)
+    assert night()["extracted"] == 2
+    assert [row["context"].count(LEASE) for row in answers(tmp_path / "out", "path")] == [3, 1, 3, 1]
 
 
 def test_only_new_and_changed_files_are_extracted_the_next_night(tiny, tmp_path):
@@ -92,8 +117,8 @@ def test_documents_need_a_question_and_some_text(tiny, tmp_path):
     folder = fill(tmp_path / "in", {"a.pdf": pdf(None)})
     with pytest.raises(SpanmillError, match="pass --question"):
         answer_files(folder, tmp_path / "out", model=tiny)
-    with pytest.raises(SpanmillError, match=r"every row is invalid.*run it through OCR"):
-        answer_files(folder, tmp_path / "out", model=tiny, questions="who")
+    with pytest.raises(SpanmillError, match=r"every row is invalid.*pass --ocr auto"):
+        answer_files(folder, tmp_path / "out", model=tiny, questions="who", ocr="off")
 
 
 def test_a_table_of_contexts_is_read_whatever_lies_beside_it(tiny, tmp_path):
