@@ -62,6 +62,7 @@ class Sorted:
             compiled = openvino.Core().compile_model(folder / "model.xml", "CPU", options)
             self.forward = lambda feed: compiled(feed).to_tuple()
         else:
+            os.environ["ORT_DISABLE_TELEMETRY"] = "1"
             import onnxruntime
 
             onnxruntime.disable_telemetry_events()

@@ -15,6 +15,10 @@ groups:
         expr: spanmill_error_rate > 0.001
         labels: {severity: warning}
         annotations: {summary: "Over 0.1% of rows failed; see qa_note"}
+      - alert: SpanmillLlmFailing
+        expr: spanmill_llm{count="failed"} > 0
+        labels: {severity: warning}
+        annotations: {summary: "The LLM failed for some rows, which keep the model's own answer; see qa_note"}
       - alert: SpanmillShrinkRefused
         expr: spanmill_shrink_refused == 1
         labels: {severity: critical}

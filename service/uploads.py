@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from itertools import takewhile
 
 from starlette.types import Receive
 
@@ -11,7 +12,6 @@ from spanmill.service.shapes import RefusalError
 _BODIES_IN_HAND = 16  # of the largest size, which bounds the memory that requests hold
 _IDLE_SECONDS = 10  # without a byte
 _LONGEST_SECONDS = 300  # for a whole body, however it trickles
-_STALLED_SECONDS = 1  # without a byte, after which a body gives up its room if another needs it
 _PARTING_SECONDS = 2  # that bodies have left once the port has closed
 
 
@@ -76,15 +76,11 @@ class Uploads:
     def _check(self, size: int, more: int, own: _Upload | None) -> None:
         if size > self._most:
             raise RefusalError(413, f"the body is larger than max_body_bytes ({self._most:,})")
-        for upload in self._coming:
-            if more > self._room and upload is not own and self._is_stalled(upload):
+        # When room is short, the bodies that have been coming for longest give way to a later one.
+        for upload in takewhile(lambda each: each is not own, self._coming):
+            if more > self._room:
                 self._room += len(upload.body)
                 upload.body, upload.dropped = bytearray(), True
                 self._renew(upload)
         if more > self._room:
             raise RefusalError(429, "too much text is waiting: try again later", {"Retry-After": "5"})
-
-    def _is_stalled(self, upload: _Upload) -> bool:
-        """One that trickles is as bad as one that has stopped."""
-        now = asyncio.get_running_loop().time()
-        return now - upload.last_byte > _STALLED_SECONDS or now - upload.started > _IDLE_SECONDS

@@ -34,7 +34,7 @@ from spanmill.udfs.layout import (
     udf_arguments,
 )
 from spanmill.udfs.udf import job_udf
-from spanmill.udfs.worker_stats import WorkerStatsParam
+from spanmill.udfs.worker_stats import WorkerStatsParam, total
 
 _ARROW_BATCH_BYTES = 64 << 20
 
@@ -81,7 +81,7 @@ def stage_answers(
 
     pairs = _with_results(pairs, cache, run)
     if run.settings.llm_url:
-        pairs = with_replies(pairs, run, replies, allowed)
+        pairs = with_replies(pairs, run, replies, _allowed_llm_failures(run, work, allowed))
     table = to_output(finished(pairs, run.settings, run.request), run.settings)
     path = f"{output.staging}/{ANSWERS}"
     staged = write_table(table, output.store, path, run.settings, partition_by, empty=not work.rows)
@@ -92,6 +92,15 @@ def stage_answers(
     if statuses[FAILED] > allowed:
         raise over_budget(statuses[FAILED], allowed)
     return staged
+
+
+def _allowed_llm_failures(run: Run, work: Survey, allowed: float) -> float:
+    """What the model's failures have left of the budget."""
+    if (
+        "yes_no" in run.settings.variant_types
+    ):  # such a row has no answer of ours to keep, so a stream waits too
+        allowed = run.settings.max_failed_share * work.rows
+    return max(0, allowed - total(run.workers.values()).counts[FAILED])
 
 
 def _all_values(source: Source) -> list[Column]:

@@ -1,5 +1,6 @@
 """Models that take padded batches: anything through transformers, and exported ones as they are."""
 
+import os
 import warnings
 from collections.abc import Callable, Mapping
 from inspect import signature
@@ -93,10 +94,9 @@ def _torchscript_forward(folder: Path, pad_id: int, device: torch.device) -> For
 
 
 def _onnx_forward(folder: Path, pad_id: int, device: torch.device, threads: int) -> Forward:
-    try:
-        import onnxruntime
-    except ImportError:
-        raise SpanmillError("model.onnx needs ONNX Runtime: install spanmill with its [onnx] extra") from None
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # it starts reporting as it is imported
+    import onnxruntime
+
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads

@@ -5,15 +5,20 @@ import re
 import socket
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
-from processes import spanmill, wait_for
+from processes import free_port, listening, spanmill, wait_for
 from scripted_llm import last_word
-from serving import serving
+from serving import Client, serving
 from tiny_models import pairs
 
+from spanmill.configs import SpanmillError
 from spanmill.reader import Reader
+from spanmill.reader.inference.engine import Engine
+from spanmill.service import server
 from spanmill.udfs import answer_questions
 
 ASKS = [{"question": question, "context": context} for question, context in zip(*pairs(40), strict=True)]
@@ -101,6 +106,51 @@ def test_a_long_document_holds_up_no_short_one_and_a_full_queue_says_when_to_ret
         assert all(service.ask(ask)["latency_ms"] for ask in ASKS[:3])
         assert not long.done()
         assert (long.result()["status"] in ("answered", "no_answer"), len(waiting.result())) == (True, 40)
+
+
+def stalled_upload(service, size):
+    client = socket.create_connection(("127.0.0.1", service.port), 30)
+    head = "POST /answer HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json"
+    client.sendall(f"{head}\r\nContent-Length: {size}\r\n\r\n".encode() + b" " * (size - 1))
+    return client
+
+
+def test_stalled_uploads_give_way_to_other_requests(service):
+    with ExitStack() as stack:
+        first, *_ = [stack.enter_context(stalled_upload(service, 2_000_000)) for _ in range(16)]
+        assert service.ask(ASKS[0])["status"] in ("answered", "no_answer")
+        assert first.recv(12) == b"HTTP/1.1 408"
+
+
+def test_health_follows_a_model_that_dies_and_recovers(tiny, monkeypatch):
+    port, broken, usual = free_port(), threading.Event(), Engine._forward
+
+    def forward(*arguments):
+        if broken.is_set():
+            raise SpanmillError("the model stopped working")
+        return usual(*arguments)
+
+    monkeypatch.setattr(Engine, "_forward", forward)
+    monkeypatch.setattr(
+        server, "_Server", lambda *given, own=server._Server: servers.append(own(*given)) or servers[0]
+    )
+    servers, client = [], Client(port)
+    with ThreadPoolExecutor(1) as pool:
+        serving = pool.submit(server.serve, model=tiny, port=port)
+        try:
+            until(lambda: listening(port) and client.call("/health")[0] == 200, serving)
+            broken.set()
+            assert (client.call("/answer", ASKS[0])[0], client.call("/health")[0]) == (500, 503)
+            broken.clear()
+            until(lambda: client.call("/health")[0] == 200, serving)
+        finally:
+            servers[0].should_exit = True
+
+
+def until(condition, running):
+    while not condition():
+        assert not running.done(), running.result()
+        time.sleep(0.05)
 
 
 def test_the_openapi_page_fetches_nothing_from_elsewhere(service):
@@ -194,6 +244,21 @@ def test_another_address_needs_a_token_and_sigterm_finishes_what_was_accepted(ti
         )
         wait_for(lambda: llm.requests, service.process)
         service.process.terminate()
+        wait_for(lambda: service.call("/health")[0] == 503, service.process)
+        assert service.call("/answer", [], Authorization="Bearer sesame")[0] == 200  # until it has drained
         assert [row["model"] for row in accepted.result()[1]] == ["scripted"] * 2
         assert service.process.wait(20) == 0
         assert "sesame" not in service.log
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("signals", [1, 2])
+def test_a_stalled_upload_does_not_keep_it_from_stopping(tiny, signals):
+    with serving("--model", tiny, "--drain-seconds", 0 if signals == 1 else 600) as service:
+        with stalled_upload(service.ready(), 100):
+            service.process.terminate()
+            if signals == 2:
+                wait_for(lambda: service.call("/health")[0] == 503, service.process)
+                service.process.terminate()
+            assert service.process.wait(30) == 0
+        assert "Traceback" not in service.log

@@ -12,14 +12,18 @@ class _Handler(BaseHTTPRequestHandler):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with server.lock:
             server.requests.append((self.headers, prompt := body["messages"][-1]["content"]))
+            server.bodies.append(body)
             server.busy += 1
             server.most_busy = max(server.most_busy, server.busy)
         time.sleep(server.delay)
         reply = server.reply(prompt)
         with server.lock:
             server.busy -= 1
+        if refused := server.refused_keys & body.keys():
+            reply = 400
         completion = {
-            "choices": [{"message": {"content": reply}}],
+            "error": {"message": f"Unsupported parameter: {refused}"},
+            "choices": [{"message": {"content": reply}, "finish_reason": server.finish_reason}],
             "usage": {"prompt_tokens": 10, "completion_tokens": 2},
         }
         content = reply if isinstance(reply, bytes) else json.dumps(completion).encode()
@@ -47,6 +51,7 @@ def scripted_llm():
             0,
             0,
         )
+        server.bodies, server.refused_keys, server.finish_reason = [], set(), "stop"
         server.settings = {"llm_url": f"http://127.0.0.1:{server.server_port}/v1", "llm_model": "scripted"}
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server

@@ -12,16 +12,9 @@ import psutil
 from processes import kill, wait_for
 
 
-class Service:
-    def __init__(self, process, log):
-        self.process, self._log = process, log
-        wait_for(lambda: "listening" in self.log, process)
-        self.port = int(re.search(r"listening on http://.*:(\d+)", self.log)[1])
-
-    @property
-    def log(self):
-        self._log.seek(0)
-        return self._log.read()
+class Client:
+    def __init__(self, port):
+        self.port = port
 
     def call(self, path, body=None, **headers):
         """The status, the content, and the headers. A body that is no bytes is sent as JSON."""
@@ -51,6 +44,18 @@ class Service:
         return float(
             re.search(rf"^spanmill_{re.escape(name)} (.*)", self.call("/metrics")[1], re.MULTILINE)[1]
         )
+
+
+class Service(Client):
+    def __init__(self, process, log):
+        self.process, self._log = process, log
+        wait_for(lambda: "listening" in self.log, process)
+        super().__init__(int(re.search(r"listening on http://.*:(\d+)", self.log)[1]))
+
+    @property
+    def log(self):
+        self._log.seek(0)
+        return self._log.read()
 
     def ready(self):
         wait_for(lambda: self.call("/health")[0] == 200, self.process)

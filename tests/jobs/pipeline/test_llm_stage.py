@@ -8,7 +8,7 @@ from scripted_llm import last_word
 from tables import answers, corpus, expected, metric, write
 
 from spanmill.configs import SpanmillError
-from spanmill.jobs import answer_files, evaluate_output, export_sheet, teach_guide
+from spanmill.jobs import answer_files, evaluate_output, export_sheet, stream_files, teach_guide
 from spanmill.jobs.outputs.record import RunRecord
 from spanmill.jobs.pipeline import asking
 from spanmill.reader import Reader
@@ -53,6 +53,21 @@ def test_replies_are_kept_and_a_rerun_asks_only_for_those_that_failed(
     )
     results = frame.select(answer_udf(**settings)("question", "context")).collect()
     assert [result.answer for (result,) in results] == [row["qa_answer"] for row in wanted]
+
+
+def test_in_an_outage_a_stream_keeps_our_answers_and_loses_no_yes_or_no(tiny, llm, tmp_path):
+    llm.reply, folder = lambda prompt: 401, write(tmp_path / "in/a.parquet", **corpus(4)).parent
+    settings = {"model": tiny, "llm_below": 1, "always_answer": True, "drain": True, **llm.settings}
+    stream_files(folder, output := tmp_path / "out", **settings)
+    note = {"qa_note": "the LLM failed: AuthenticationError (401)"}
+    assert answers(output) == [row | note for row in expected(Reader(tiny, always_answer=True), corpus(4))]
+    assert metric(output, 'llm{count="failed"}') == 4
+
+    with pytest.raises(SpanmillError, match="LLM failed for 4 row"):
+        stream_files(folder, output := tmp_path / "asked", type="yes_no", **settings)
+    llm.reply = lambda prompt: f"yes: {last_word(prompt)}"
+    stream_files(folder, output, type="yes_no", **settings)
+    assert [(row["qa_value"], row["qa_source"]) for row in answers(output)] == [("true", "llm")] * 4
 
 
 def test_yes_or_no_is_a_boolean_that_can_be_graded_and_corrected(tiny, llm, tmp_path):

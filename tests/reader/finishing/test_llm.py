@@ -4,12 +4,13 @@ import json
 
 import pytest
 from processes import free_port, listening, started, wait_for
-from scripted_llm import last_word
+from scripted_llm import last_word, scripted_llm
 from tables import ROOT
 from tiny_models import pairs
 
 from spanmill.configs import SpanmillError
 from spanmill.reader import Reader
+from spanmill.reader.finishing.llm.client import is_openai
 
 TEXT = "The organ was restored by Petra\n  Lindqvist for O’Neil & Sons on 2 May 1974. It may not be moved."
 FILLER = "The clerk filed the usual quarterly returns and reported nothing new. "
@@ -27,7 +28,9 @@ def asking(real, llm, **settings):
         ('It says that "Petra Lindqvist" did.', "text", "Petra\n  Lindqvist", None),
         ('{"organ": "O’Neil"}', "text", "O’Neil", None),
         ("May 1974", "date", "2 May 1974", "1974-05-02"),
-        ("1. O’Neil & Sons\n2. Bach\n- organ", "list", "O’Neil & Sons", '["organ", "O’Neil & Sons"]'),
+        ('Is it "Petra Lindqvist"? I think so.</think>O’Neil', "text", "O’Neil", None),
+        ('[THINK]"Petra"[/THINK] "the organ" went to "O’Neil"', "text", "O’Neil", None),
+        ('**No**, since "It may not be moved."', "yes_no", "It may not be moved", "false"),
         ("NO: It may not be moved.", "yes_no", "It may not be moved", "false"),
     ],
 )
@@ -41,10 +44,39 @@ def test_the_quote_becomes_the_span(real, llm, reply, kind, answer, value):
         "scripted",
     )
     assert TEXT[row["start"] : row["end"]] == answer
-    assert (row["score"] > 0.5) == ("etra" in reply) or kind == "list"
+    assert ((row["score"] > 0.5), row["source"], row["sure"]) == ("Petra" in answer, "llm", None)
 
 
-@pytest.mark.parametrize("reply", ["Johann Bach", "rest", "", "...", None, "NONE"])
+def test_a_list_is_the_lines_that_quote_the_text(real, llm):
+    llm.reply = lambda prompt: "1. O’Neil & Sons\n2. Bach\n- organ"
+    [row] = asking(real, llm).answer("Who restored the organ?", TEXT, type="list").to_pylist()
+    assert (row["answer"], row["value"], row["source"]) == (
+        "O’Neil & Sons",
+        '["organ", "O’Neil & Sons"]',
+        "llm",
+    )
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *(
+            "Johann Bach",
+            "rest",
+            "",
+            "...",
+            None,
+            "NONE",
+            '<think>It is "O’Neil"',
+            '"O’Neil" first</think>Bach',
+        ),
+        *(
+            'No mention of "the organ" or its age.',
+            'No, it doesn\'t say who "O’Neil" is.',
+            '"O’Neil" and "Petra"',
+        ),
+    ],
+)
 def test_a_reply_that_quotes_nothing_leaves_our_own_result(real, llm, reply):
     llm.reply, question = lambda prompt: reply, "Who restored the organ?"
     reader, [own] = asking(real, llm), real.answer(question, TEXT).to_pylist()
@@ -55,7 +87,7 @@ def test_a_reply_that_quotes_nothing_leaves_our_own_result(real, llm, reply):
 
 
 def test_only_unsure_rows_are_sent_with_their_best_passages_and_the_key(real, llm, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "sesame")
+    monkeypatch.setenv("SPANMILL_LLM_KEY", "sesame")
     llm.reply = lambda prompt: "Petra Lindqvist"
     questions = ["Who restored the organ?", "How high is Everest?", "Who owns the organ?", "Who?"]
     own = real.answer(questions, [TEXT] * 3 + [None]).to_pylist()
@@ -80,11 +112,55 @@ def test_only_unsure_rows_are_sent_with_their_best_passages_and_the_key(real, ll
         (b"[]", "not a chat completion", 1),
     ],
 )
-def test_a_failing_server_fails_the_row_and_no_redirect_is_followed(real, llm, reply, cause, attempts):
+def test_a_failing_server_leaves_our_own_answer_and_no_redirect_is_followed(
+    real, llm, reply, cause, attempts
+):
     llm.reply = lambda prompt: reply
-    [row] = asking(real, llm).answer("Who?", TEXT).to_pylist()
-    assert (row["status"], row["answer"], row["score"], len(llm.requests)) == ("failed", None, None, attempts)
-    assert row["note"].endswith(cause)
+    reader, failed = asking(real, llm), real.stats.counts["llm_failed"]
+    [row] = reader.answer("Who restored the organ?", TEXT).to_pylist()
+    assert (row["answer"], row["source"], len(llm.requests)) == ("Petra\n  Lindqvist", "model", attempts)
+    assert (row["note"].endswith(cause), real.stats.counts["llm_failed"]) == (True, failed + 1)
+    assert reader.answer("Is it old?", TEXT, type="yes_no")["status"].to_pylist() == ["failed"]
+
+
+def test_a_reasoning_model_is_asked_in_its_own_terms_and_a_reply_that_is_cut_off_fails(real, llm):
+    llm.reply, reader = lambda prompt: "O’Neil", asking(real, llm)
+    reader.answer("Who?", TEXT)
+    llm.refused_keys = {"temperature", "max_tokens"}
+    for _ in range(2):
+        assert reader.answer("Who?", TEXT)["answer"].to_pylist() == ["O’Neil"]
+    assert [body.get("temperature") for body in llm.bodies] == [0, 0, None, None]
+    llm.finish_reason = "length"
+    [row] = reader.answer("Who restored the organ?", TEXT).to_pylist()
+    assert (row["source"], "cut off" in row["note"]) == ("model", True)
+
+
+def test_a_local_server_gets_neither_openais_key_nor_a_proxy(real, llm, monkeypatch):
+    llm.reply = lambda prompt: "O’Neil"
+    with scripted_llm() as proxy:
+        for name in ("HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"):
+            monkeypatch.setenv(name, proxy.settings["llm_url"].removesuffix("/v1"))
+        for name in ("NO_PROXY", "no_proxy"):
+            monkeypatch.delenv(name, raising=False)
+        for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+            monkeypatch.setenv(name, "sesame")
+        assert asking(real, llm).answer("Who?", TEXT)["source"].to_pylist() == ["llm"]
+    assert (proxy.requests, "sesame" in str(llm.requests[0][0])) == ([], False)
+
+
+@pytest.mark.parametrize(
+    ("url", "wanted"),
+    [
+        ("https://api.openai.com/v1", True),
+        ("https://eu.api.openai.com/v1", True),
+        ("http://api.openai.com/v1", False),
+        ("https://api.openai.com.example/v1", False),
+        ("https://api.openai.com@example.com/v1", False),
+        ("https://myapi.openai.com/v1", False),
+    ],
+)
+def test_only_openais_own_address_counts_as_openai(url, wanted):
+    assert is_openai(url) == wanted
 
 
 def test_requests_are_bounded_time_out_and_pause_when_all_fail(tiny, llm):
@@ -94,9 +170,8 @@ def test_requests_are_bounded_time_out_and_pause_when_all_fail(tiny, llm):
     slow = Reader(tiny, **llm.settings, llm_below=1, llm_timeout=0.01).answer(*pairs(1))
     assert slow["note"][0].as_py().endswith("APITimeoutError")
     llm.reply, llm.delay, llm.requests = lambda prompt: 401, 0, []
-    assert set(Reader(tiny, **llm.settings, llm_below=1).answer(*pairs(100))["status"].to_pylist()) == {
-        "failed"
-    }
+    notes = Reader(tiny, **llm.settings, llm_below=1).answer(*pairs(100))["note"].to_pylist()
+    assert set(notes) == {"the LLM failed: AuthenticationError (401)"}
     assert len(llm.requests) < 15
 
 
