@@ -37,7 +37,7 @@ class DataFiles(NamedTuple):
 
 
 def data_files(listing: Listing, settings: JobSettings) -> DataFiles:
-    """There may be none."""
+    """There may be none. A stream's files of other formats are left for its next micro-batch."""
     if settings.format == DOCUMENTS:
         return DataFiles(DOCUMENTS, documents_among(listing.files))
     files = [file for file in listing.files if not file.hidden and not _DERIVED.fullmatch(file.name)]
@@ -54,10 +54,12 @@ def data_files(listing: Listing, settings: JobSettings) -> DataFiles:
         # It also overrules an extension, where that cannot mistake one kind of data for another.
         named = [file for file in files if file.path == listing.store.root]
         unknown = [file for file in by_format.get(None, []) if not _NOTICE.match(file.name)]
+        if kind == "parquet":  # which is known by its content
+            unknown = []
         return DataFiles(kind, by_format.get(kind) or named or siblings + unknown)
     for group in _PRECEDENCE:
         found = [kind for kind in group if kind in by_format]
-        if len(found) > 1:
+        if len(found) > 1 and listing.is_whole:
             raise SpanmillError(
                 f"{listing.store.root} holds {' and '.join(found)} files: check INPUT, or set --format"
             )

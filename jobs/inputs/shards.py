@@ -11,6 +11,7 @@ from pyspark.sql import functions as sql
 from pyspark.sql import types as spark
 
 from spanmill.configs import SpanmillError
+from spanmill.jobs.runtime.local_disk import linked_path
 from spanmill.reader.tables.layout import fold
 from spanmill.udfs.columns import INTERNAL, column
 
@@ -34,7 +35,9 @@ def distinct_names(header: Sequence[str], context_col: str, path: str) -> list[s
 
 
 def path_column() -> Column:
-    return sql.input_file_name().alias(PATH)
+    """The URI of a row's file, with %XX escapes."""
+    read = sql.input_file_name()
+    return sql.coalesce(sql.regexp_replace(linked_path(read), "%", "%25"), read).alias(PATH)
 
 
 class Shard(NamedTuple):

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from pyspark.sql import DataFrame
@@ -10,7 +9,6 @@ from pyspark.sql.types import StructType
 
 from spanmill.configs import Settings, SpanmillError
 from spanmill.jobs.cache.segment_cache import SegmentCache
-from spanmill.jobs.inputs.conform import TypeConflictError, conform
 from spanmill.jobs.inputs.documents.rows import read_documents
 from spanmill.jobs.inputs.files import MANY_FILES, Listing, fixed_root, list_files
 from spanmill.jobs.inputs.folder_columns import FolderColumns
@@ -22,22 +20,28 @@ from spanmill.jobs.inputs.tables.file_streams import entry_path
 from spanmill.jobs.inputs.tables.json_files import read_json
 from spanmill.jobs.inputs.tables.parquet import read_parquet
 from spanmill.jobs.inputs.tables.workbooks import read_workbooks
+from spanmill.jobs.outputs.guards.conform import TypeConflictError, conform
 from spanmill.jobs.runtime.session import JobSession
-from spanmill.jobs.runtime.store import FileInfo, Location
+from spanmill.jobs.runtime.store import Location
 from spanmill.udfs.columns import has_column
 
 _TABLE_NAME = re.compile(r"(\w+|`[^`]+`)(\.(\w+|`[^`]+`)){0,2}")
 _SMALL_FILE = 1 << 20  # bytes; opening one costs more than reading it
-_NAMED = 3  # skipped files in a note
+_NAMED = 3  # skipped files in a note; run.json has them all
 
 
 @dataclass(frozen=True)
 class Source:
     frame: DataFrame
     format: str = "table"
-    files: Sequence[FileInfo] = ()  # as they were when listed, skipped ones too
+    listing: Listing | None = None  # its files are those that are read, as they were when listed
     notes: list[str] = field(default_factory=list)
     extracted: int | None = None  # documents whose text was not in the cache
+
+    @property
+    def skipped(self) -> dict[str, list[str]]:
+        """The names of the files that are not read, by the reason."""
+        return self.listing.skipped_names() if self.listing else {}
 
 
 class Input:
@@ -63,7 +67,7 @@ class Input:
             and self._session.shared.catalog.tableExists(self._name)
         )
 
-    def list_files(self) -> list[FileInfo]:
+    def list_files(self) -> Listing:
         return list_files(self._store)
 
     def read(self, table_columns: StructType | None = None, texts: SegmentCache | None = None) -> Source:
@@ -71,8 +75,7 @@ class Input:
         if self._table:
             source = Source(conform(self._table, table_columns, self._name) if table_columns else self._table)
         else:
-            listing = Listing(self._store, self.list_files())
-            source = FileReader(self._session, listing, self._settings, table_columns, texts).read()
+            source = FileReader(self._session, self.list_files(), self._settings, table_columns, texts).read()
         if limit := self._settings.limit:  # fixed now, since each pass could otherwise take other rows
             return replace(source, frame=source.frame.limit(limit).localCheckpoint())
         return source
@@ -90,7 +93,8 @@ class FileReader:
         data, settings = data_files(self.listing, self.settings), self.settings
         if not data.files:
             wanted = "table file or document" if settings.format == "auto" else f"{settings.format} file"
-            raise SpanmillError(f"{self.listing.store.root} holds no {wanted}: check INPUT, or set --format")
+            refusal = f"{self.listing.store.root} holds no {wanted}: check INPUT, or set --format"
+            raise SpanmillError("; ".join([refusal, *_skipped_notes(self.listing)]))
         documents = (
             documents_among(self.listing.files) if settings.format == "auto" and settings.questions else []
         )
@@ -106,11 +110,9 @@ class FileReader:
         return self._read(DataFiles(DOCUMENTS, documents))
 
     def _read(self, data: DataFiles) -> Source:
-        notes, extracted = [], None
-        if skipped := sorted(file.name for file in set(self.listing.files) - set(data.files)):
-            notes.append(
-                f"skipped {len(skipped)} file(s) that are not {data.format}: {', '.join(skipped[:_NAMED])}"
-            )
+        others = {file.path: f"not {data.format}" for file in set(self.listing.files) - set(data.files)}
+        read = replace(self.listing, files=data.files, skipped={**self.listing.skipped, **others})
+        notes, extracted = _skipped_notes(read), None
         if data.format == DOCUMENTS:
             shard, extracted = read_documents(
                 self.session, self.listing, data.files, self.settings, self.texts
@@ -126,7 +128,7 @@ class FileReader:
         small_files = MANY_FILES < len(data.files) > sum(file.size for file in data.files) / _SMALL_FILE
         if small_files and data.format in ("parquet", "orc"):  # the other formats are kept as they are parsed
             frame = self.session.read_once(frame)
-        return Source(frame, data.format, self.listing.files, list(dict.fromkeys(notes)), extracted)
+        return Source(frame, data.format, read, list(dict.fromkeys(notes)), extracted)
 
     def _tables(self, data: DataFiles, notes: list[str]) -> list[Shard]:
         session, listing, files = self.session, self.listing, data.files
@@ -159,11 +161,22 @@ class FileReader:
             raise
 
 
-def check_unchanged(source: Source, files: Sequence[FileInfo]) -> None:
+def _skipped_notes(listing: Listing) -> list[str]:
+    return [
+        f"skipped {len(names)} file(s) that are {reason}: {', '.join(names[:_NAMED])}"
+        + (", and others that run.json names" if len(names) > _NAMED else "")
+        for reason, names in listing.skipped_names().items()
+    ]
+
+
+def check_unchanged(source: Source) -> None:
     """A run reads its input more than once, which is sound only if it stayed the same."""
-    now = set(files)
-    for file in source.files:
+    if not (then := source.listing):
+        return
+    now = set(list_files(then.store).files)
+    for file in then.files:
         if file not in now:
             raise SpanmillError(f"{file.path} changed during the run: run again; finished rows are reused")
-    if late := len(now) - len(source.files):
+    late = sum(file.path not in then.skipped for file in now) - len(then.files)
+    if late and then.is_whole:
         source.notes.append(f"{late} file(s) arrived during the run and were not read: run again for them")

@@ -1,6 +1,7 @@
 """The OUTPUT folder: its record and history, holding its lock, and publishing into it."""
 
 import json
+import logging
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,9 +11,9 @@ from typing import Literal
 from py4j.protocol import Py4JError
 
 from spanmill.configs import SpanmillError
-from spanmill.jobs.outputs.foreign import refuse_foreign_files
+from spanmill.jobs.outputs.foreign import files_in, is_ours, refuse_foreign_files
 from spanmill.jobs.outputs.lock import OutputLock
-from spanmill.jobs.outputs.names import ANSWERS, PRIVATE, REPORT, RUN, STATS
+from spanmill.jobs.outputs.names import ANSWERS, LEDGER, PRIVATE, REPORT, RUN, RUN_COPY, STATS
 from spanmill.jobs.outputs.publishing import batch_name, finish_interrupted_swap, swap_in
 from spanmill.jobs.outputs.record import FORMAT_VERSION, RunRecord
 from spanmill.jobs.runtime.store import Store, overlaps
@@ -22,10 +23,15 @@ STAMP = "%Y%m%dT%H%M%S%f"  # how a run's id starts
 _HISTORY = 400  # runs
 
 Kind = Literal["answer", "stream"]
+# Private folders that only one kind of run makes. Streams of formats 1 and 2 have a checkpoint.
+_MARKS: dict[Kind, list[str]] = {"answer": ["results"], "stream": [LEDGER, "checkpoint"]}
+
+log = logging.getLogger("spanmill")
 
 
 class Output:
     def __init__(self, store: Store) -> None:
+        store.refuse_unspellable([store.root])
         self.store, self.root = store, store.root
         self.run_id = f"{datetime.now(UTC):{STAMP}}-{uuid.uuid4().hex[:6]}"
         self.staging = self.private("staging", self.run_id)
@@ -48,16 +54,29 @@ class Output:
                 raise SpanmillError(
                     f"{self.root} was written by a newer spanmill: upgrade, or use another OUTPUT"
                 )
-            return RunRecord(**content)
+            record = RunRecord(**content)
         except (ValueError, KeyError, TypeError):
             raise SpanmillError(f"{self.path(RUN)} is not spanmill's, or is damaged: move it away") from None
+        self.store.refuse_unspellable(map(self.path, record.partitions or {}))
+        return record
 
     def history(self) -> list[RunRecord]:
-        entries = self.store.children(self.private("history"))
-        return [RunRecord.model_validate_json(self.store.read(entry.path)) for entry in entries]
+        records = []
+        for file in self.store.children(self.private("history")):
+            if record := self._record_at(file.path):
+                records.append(record)
+            else:
+                log.warning("%s is damaged, so its run is left out", file.path)
+        return records
+
+    def _record_at(self, path: str) -> RunRecord | None:
+        with suppress(ValueError):
+            if self.store.exists(path) and not self.store.entry(path).folder:
+                return RunRecord.model_validate_json(self.store.read(path))
+        return None
 
     def remember(self, record: RunRecord) -> None:
-        figures = record.model_dump_json(exclude={"settings", "by_model"})
+        figures = record.model_dump_json(exclude={"settings", "by_model", "skipped"})
         self.write(self.private("history", f"{record.finished_at:%Y%m%d%H%M%S%f}.json"), figures.encode())
         for entry in self.store.children(self.private("history"))[:-_HISTORY]:
             self.store.delete(entry.path)
@@ -78,14 +97,12 @@ class Output:
     @contextmanager
     def locked(self, kind: Kind, replacing: bool = True) -> Iterator[None]:
         """A run that is not `replacing` the whole table need not look through it."""
-        record = self.record()
-        refuse_foreign_files(self.store, record, [ANSWERS, STATS] if replacing else [])
-        other, mark = ("stream", "checkpoint") if kind == "answer" else ("answer", "results")
-        if self.store.exists(self.private(mark)) or (record and record.kind != kind):
-            raise SpanmillError(f"{self.root} belongs to `spanmill {other}`: use another OUTPUT")
+        refuse_foreign_files(self.store, self.record(), [ANSWERS, STATS] if replacing else [])
+        self._refuse_other_kind(kind)
         self.lock.take()
         try:
             self._tidy()
+            self._refuse_other_kind(kind)  # run.json may have come back
             yield
         finally:
             with suppress(Py4JError, OSError, SpanmillError):  # Spark may be gone; the next run tidies
@@ -94,6 +111,14 @@ class Output:
                     self._tidy()
                 finally:
                     self.lock.release()
+
+    def _refuse_other_kind(self, kind: Kind) -> None:
+        other: Kind = "stream" if kind == "answer" else "answer"
+        record = self.record()
+        if any(self.store.exists(self.private(mark)) for mark in _MARKS[other]) or (
+            record and record.kind == other
+        ):
+            raise SpanmillError(f"{self.root} belongs to `spanmill {other}`: use another OUTPUT")
 
     def check_replaceable(self, record: RunRecord) -> None:
         """Raises unless we still hold the lock, and wrote everything that this record's table replaces."""
@@ -118,5 +143,15 @@ class Output:
 
     def _tidy(self) -> None:
         finish_interrupted_swap(self.store, self.private("staging"))
+        self._restore_record()
         self.store.delete(self.private("previous"))
         self.store.delete(self.private("staging"))
+
+    def _restore_record(self) -> None:
+        """Put back a run.json that someone deleted, if our copy describes the files that are there."""
+        if self.store.exists(self.path(RUN)) or not (copy := self._record_at(self.private(RUN_COPY))):
+            return
+        files = [path for path in files_in(self.store, ANSWERS) if is_ours(path, None)]
+        if files and all(is_ours(path, copy) for path in files):
+            log.warning("%s was missing, and is put back", self.path(RUN))
+            self.write(self.path(RUN), self.store.read(self.private(RUN_COPY)))

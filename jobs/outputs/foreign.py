@@ -1,7 +1,7 @@
 """Refusing to replace files that spanmill did not write."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from spanmill.configs import SpanmillError
 from spanmill.jobs.outputs.names import ANSWERS, METRICS, PRIVATE, REPORT, RUN, STATS
@@ -19,28 +19,30 @@ _LITTER = re.compile(
 
 def refuse_foreign_files(store: Store, record: RunRecord | None, folders: Iterable[str]) -> None:
     """Looks at the top of OUTPUT, and all through `folders`, which are about to be replaced."""
-    for name in _foreign(store, record, folders):
+    names = [entry.name for entry in store.children(store.root) if not _LITTER.fullmatch(entry.name)]
+    ours = (ANSWERS, STATS, RUN, METRICS, REPORT, PRIVATE) if PRIVATE in names else ()
+    foreign = [name for name in names if name not in ours]
+    if not foreign:
+        foreign = [
+            path for folder in folders for path in files_in(store, folder) if not is_ours(path, record)
+        ]
+    if foreign:
         raise SpanmillError(
-            f"{store.root} holds {name!r}, which spanmill did not write: move it, or use another OUTPUT"
+            f"{store.root} holds {foreign[0]!r}, which spanmill did not write: move it, or use another OUTPUT"
         )
 
 
-def _foreign(store: Store, record: RunRecord | None, folders: Iterable[str]) -> Iterator[str]:
-    names = [entry.name for entry in store.children(store.root) if not _LITTER.fullmatch(entry.name)]
-    ours = (ANSWERS, STATS, RUN, METRICS, REPORT, PRIVATE) if PRIVATE in names else ()
-    yield from (name for name in names if name not in ours)
-    for folder in folders:
-        for file in store.walk(f"{store.root}/{folder}"):
-            path = file.path.removeprefix(f"{store.root}/")
-            if not _LITTER.fullmatch(file.name) and not (
-                _OURS.fullmatch(file.name) and _is_listed(path, record)
-            ):
-                yield path
+def files_in(store: Store, folder: str) -> list[str]:
+    """Their paths within OUTPUT."""
+    files = store.walk(f"{store.root}/{folder}")
+    return [file.path.removeprefix(f"{store.root}/") for file in files if not _LITTER.fullmatch(file.name)]
 
 
-def _is_listed(path: str, record: RunRecord | None) -> bool:
+def is_ours(path: str, record: RunRecord | None) -> bool:
     """Spark names one write's files with one id, which tells ours from those that a user's job added."""
     top, *folders, name = path.split("/")
+    if not _OURS.fullmatch(name):
+        return False
     if top != ANSWERS or record is None or record.batch is not None:
         return True
     if not folders:

@@ -10,6 +10,7 @@ from typing import Any
 
 import psutil
 from py4j.protocol import Py4JError
+from pydantic import BaseModel, PositiveInt
 
 from spanmill.configs import SpanmillError
 from spanmill.jobs.runtime.store import Store
@@ -17,6 +18,12 @@ from spanmill.jobs.runtime.store import Store
 BEAT_SECONDS = 5.0
 _MISSED_BEATS = 12
 _ATTEMPTS = 3
+
+
+class _Owner(BaseModel):
+    machine: list[Any]
+    pid: PositiveInt
+    started: int
 
 
 def _machine() -> list[Any]:
@@ -32,7 +39,7 @@ class OutputLock:
     def __init__(self, store: Store, folder: str, run_id: str) -> None:
         self._store, self._folder, self._path = store, folder, f"{folder}/{run_id}.json"
         process = psutil.Process()
-        self._owner = {"machine": _machine(), "pid": process.pid, "started": _started(process)}
+        self._owner = _Owner(machine=_machine(), pid=process.pid, started=_started(process))
         self._released = threading.Event()
         self._heart = threading.Thread(target=self._beat, daemon=True)
 
@@ -64,7 +71,9 @@ class OutputLock:
         return [entry.path for entry in self._store.children(self._folder) if entry.path != self._path]
 
     def _write(self) -> None:
-        self._store.overwrite(self._path, json.dumps(self._owner | {"beat": time.time()}).encode())
+        self._store.overwrite(
+            self._path, json.dumps(self._owner.model_dump() | {"beat": time.time()}).encode()
+        )
 
     def _beat(self) -> None:
         while not self._released.wait(BEAT_SECONDS):
@@ -82,15 +91,12 @@ class OutputLock:
         content = self._read(path)
         owner = None
         with suppress(ValueError):  # it may be half written
-            owner = json.loads(content or b"")
+            owner = _Owner.model_validate_json(content or b"")
         # This process may be a notebook that outlived its last run, so its locks are watched too.
-        if owner and owner["machine"] == self._owner["machine"] and owner["pid"] != self._owner["pid"]:
+        if owner and owner.machine == self._owner.machine and owner.pid != self._owner.pid:
             with suppress(psutil.NoSuchProcess):
-                process = psutil.Process(owner["pid"])
-                if (
-                    abs(_started(process) - owner["started"]) <= 1
-                    and process.status() != psutil.STATUS_ZOMBIE
-                ):
+                process = psutil.Process(owner.pid)
+                if abs(_started(process) - owner.started) <= 1 and process.status() != psutil.STATUS_ZOMBIE:
                     return True
         else:  # watch for a beat, so that no two clocks are compared
             deadline = time.monotonic() + _MISSED_BEATS * BEAT_SECONDS

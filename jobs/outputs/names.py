@@ -6,3 +6,7 @@ RUN = "run.json"
 METRICS = "metrics.prom"
 REPORT = "report.html"
 PRIVATE = "_spanmill"
+
+# In PRIVATE.
+RUN_COPY = "run-copy.json"
+LEDGER = "ledger"

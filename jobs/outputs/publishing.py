@@ -7,7 +7,7 @@ an object store too, where a rename is a copy and a delete for each file.
 
 import uuid
 
-from spanmill.jobs.outputs.names import ANSWERS, PRIVATE, RUN, STATS
+from spanmill.jobs.outputs.names import ANSWERS, PRIVATE, RUN, RUN_COPY, STATS
 from spanmill.jobs.outputs.record import RunRecord
 from spanmill.jobs.runtime.store import Store
 
@@ -24,6 +24,7 @@ def swap_in(store: Store, staged: str, record: RunRecord) -> None:
     for file in store.children(f"{staged}/{STATS}"):
         store.replace(file.path, f"{store.root}/{STATS}/{file.name}")
     store.overwrite(f"{store.root}/{ANSWERS}/_SUCCESS", b"")
+    store.overwrite(f"{store.root}/{PRIVATE}/{RUN_COPY}", record.as_file())
     store.move(f"{staged}/{RUN}", f"{store.root}/{RUN}")
 
 

@@ -1,6 +1,7 @@
 """run.json: the record of a run, and its summary for a terminal."""
 
 import json
+from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any
@@ -9,7 +10,7 @@ from pydantic import AwareDatetime, BaseModel, PlainSerializer
 
 from spanmill.configs import Settings
 from spanmill.jobs.outputs.review_counts import ReviewCounts
-from spanmill.reader.schema import VALID
+from spanmill.reader.schema import STATUSES, VALID
 
 FORMAT_VERSION = 3
 _LAYOUT_KEYS = (
@@ -54,6 +55,7 @@ class RunRecord(BaseModel):
     seconds: float
     input: str
     input_format: str | None = None
+    skipped: dict[str, list[str]] | None = None  # INPUT's files that were not read, by the reason
     extracted: int | None = None  # documents
     rows: int
     inferred: int
@@ -78,6 +80,7 @@ class RunRecord(BaseModel):
 
     # The rest describe the table.
     table_id: str | None = None  # in the name of each file that this run wrote
+    files: int | None = None  # in answers/; where there are others, its rows are counted again
     columns: str | None = None  # Spark's schema, as JSON
     partitions: dict[str, Partition] | None = None  # by folder
     appended: list[str] | None = None  # the folders that this run replaced, if it kept the others
@@ -93,6 +96,9 @@ class RunRecord(BaseModel):
     def layout(self) -> Settings:
         """The settings that shaped the table's columns."""
         return Settings(**{key: self.settings[key] for key in _LAYOUT_KEYS if key in self.settings})
+
+    def set_statuses(self, counts: Counter[str]) -> None:
+        self.rows, self.statuses = counts.total(), {status: counts[status] for status in STATUSES}
 
     def as_dict(self) -> dict[str, Any]:
         return {key: value for key, value in self.model_dump(mode="json").items() if value is not None}

@@ -36,6 +36,7 @@ class StagedTable:
     columns: StructType
     partition_by: Sequence[str]
     table_id: str
+    files: int
     statuses: dict[str, Counter[str]]  # by partition folder, which is "" in a table that has none
 
     @property
@@ -54,7 +55,7 @@ class StagedTable:
         return read_table(spark, self.path, self.columns)
 
 
-def partition_columns(rows: DataFrame, settings: Settings) -> list[str]:
+def partition_columns(rows: DataFrame, settings: Settings, store: Store) -> list[str]:
     """The exact names of the columns to partition by, once they are known to make sensible folders."""
     names = list(
         dict.fromkeys(find_name(rows.schema, name, "--partition-by") for name in settings.partition_by)
@@ -63,13 +64,16 @@ def partition_columns(rows: DataFrame, settings: Settings) -> list[str]:
         kind = rows.schema[name].dataType
         if not isinstance(kind, AtomicType) or isinstance(kind, BinaryType | FractionalType):
             raise SpanmillError(f"cannot partition by {name!r}: use a column of text, integers or dates")
-    if (
-        names
-        and rows.select(*map(column, names)).distinct().limit(MAX_PARTITIONS + 1).count() > MAX_PARTITIONS
-    ):
+    if not names:
+        return []
+    values = rows.select(*(column(name).cast("string") for name in names)).distinct().take(MAX_PARTITIONS + 1)
+    if len(values) > MAX_PARTITIONS:
         raise SpanmillError(
             f"--partition-by would make over {MAX_PARTITIONS:,} folders: use a column with fewer values"
         )
+    store.refuse_unspellable(
+        f"{name}={value}" for row in values for name, value in zip(names, row, strict=True)
+    )
     return names
 
 
@@ -82,16 +86,21 @@ def write_table(
         writer = rebalanced(frame, partition_by).write.partitionBy(*partition_by)
     writer.options(**_WRITE_OPTIONS).parquet(path)
 
-    written = read_table(frame.sparkSession, path, frame.schema)
-    results = written.select("*", sql.input_file_name().alias("_spanmill_file")).select(
+    statuses = count_statuses(read_table(frame.sparkSession, path, frame.schema), layout, len(partition_by))
+    ids = [found[0] for file in store.walk(path) if not file.hidden and (found := WRITE_ID.search(file.name))]
+    return StagedTable(path, frame.schema, partition_by, ids[0], len(ids), statuses)
+
+
+def count_statuses(table: DataFrame, layout: Settings, depth: int) -> dict[str, Counter[str]]:
+    """By partition folder, which is `depth` folders deep."""
+    results = table.select("*", sql.input_file_name().alias("_spanmill_file")).select(
         "_spanmill_file", result_column(layout).alias("result")
     )
     statuses: dict[str, Counter[str]] = {}
     for file, status, rows in results.groupBy("_spanmill_file", "result.status").count().collect():
-        folder = "/".join(unquote(file).split("/")[-1 - len(partition_by) : -1])
+        folder = "/".join(unquote(file).split("/")[-1 - depth : -1])
         statuses.setdefault(folder, Counter())[status] += rows
-    table_id = next(found[0] for file in store.walk(path) if (found := WRITE_ID.search(file.name)))
-    return StagedTable(path, frame.schema, partition_by, table_id, statuses)
+    return statuses
 
 
 def read_table(spark: SparkSession, path: str, columns: StructType) -> DataFrame:

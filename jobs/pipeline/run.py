@@ -16,10 +16,10 @@ from py4j.protocol import Py4JError
 from spanmill.configs import ServiceSettings, Settings, SpanmillError
 from spanmill.jobs.cache.keys import fingerprint, lesson_digests, question_digests
 from spanmill.jobs.outputs.folder import Output
+from spanmill.jobs.outputs.guards.shrink import ShrinkError
 from spanmill.jobs.outputs.metrics import leave_metrics
 from spanmill.jobs.outputs.record import FORMAT_VERSION, ModelFigures, RunRecord
 from spanmill.jobs.outputs.review_counts import ReviewCounts
-from spanmill.jobs.outputs.shrink import ShrinkError
 from spanmill.jobs.runtime.redaction import public_address, public_property, without_credentials
 from spanmill.reader.finishing.llm.replies import COUNTS
 from spanmill.reader.model.prepared import PreparedModel
@@ -47,6 +47,7 @@ class Run:
     reviews: ReviewCounts | None = None
     cache: str | None = None
     input_format: str | None = None
+    skipped: dict[str, list[str]] = field(default_factory=dict)
     extracted: int | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -69,6 +70,7 @@ class Run:
             seconds=round(seconds, 3),
             input=without_credentials(self.location),
             input_format=self.input_format,
+            skipped=self.skipped or None,
             extracted=self.extracted,
             rows=rows,
             inferred=inferred,

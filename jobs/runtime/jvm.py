@@ -40,9 +40,8 @@ class ClassArchive:
         with suppress(OSError):
             # It is code, so another user's is never loaded.
             if self._path.exists():
-                return [quiet, f"-XX:SharedArchiveFile={self._path}"] * (
-                    self._path.stat().st_uid == os.getuid()
-                )
+                is_ours = self._path.stat().st_uid == os.getuid()
+                return [quiet, f"-XX:SharedArchiveFile={self._path}"] if is_ours else []
             self._path.parent.mkdir(parents=True, exist_ok=True)
             if os.access(self._path.parent, os.W_OK):
                 return [quiet, f"-XX:ArchiveClassesAtExit={self._partial}"]

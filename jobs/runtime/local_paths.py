@@ -42,7 +42,7 @@ def is_small(*locations: Location) -> bool:
         if path is None:
             return False
         try:
-            for file in path.rglob("*") if path.is_dir() else [path] * path.exists():
+            for file in filter(Path.exists, path.rglob("*") if path.is_dir() else [path]):
                 size, count = size + file.stat().st_size, count + 1
                 if size > _SMALL_BYTES or count > _SMALL_FILES:
                     return False

@@ -91,10 +91,12 @@ def _launch(properties: dict[str, str], verbose: bool, small: bool) -> object:
     is_ours = is_command.is_set() and is_stock_spark() and not any(map(os.environ.get, _JAVA_OPTIONS))
     is_ours &= not any(re.search("extraJavaOptions|extraClassPath", key) for key in properties)
     archive = _archives.setdefault(java, ClassArchive(Path(java))) if is_ours else None
-    options = [*archive.options(), *FOR_SMALL_JOBS * small] if archive else []
+    variables = _utf8_locale()
+    if archive:
+        variables[_JAVA_OPTIONS[0]] = " ".join(archive.options() + (FOR_SMALL_JOBS if small else []))
     with TemporaryFile() as log:
         try:
-            with _java_options(options):
+            with _environment(variables):
                 gateway = launch_gateway(conf, {} if verbose else {"stderr": log})  # type: ignore[no-untyped-call]
             if archive:
                 archive.keep_at_exit(gateway.proc)
@@ -106,16 +108,22 @@ def _launch(properties: dict[str, str], verbose: bool, small: bool) -> object:
     raise SpanmillError(f"Spark did not start; check --master, and that Java is 17 or later ({cause[:200]})")
 
 
+def _utf8_locale() -> dict[str, str]:
+    """Under the C locale, or one that is not installed, Python reads names as UTF-8 and the JVM as ASCII."""
+    return {"LC_ALL": "C.UTF-8"} if sys.platform == "linux" and sys.getfilesystemencoding() == "utf-8" else {}
+
+
 @contextmanager
-def _java_options(options: list[str]) -> Iterator[None]:
+def _environment(variables: dict[str, str]) -> Iterator[None]:
     """PySpark hands the JVM this process's environment, and takes no other."""
-    if options:
-        os.environ[_JAVA_OPTIONS[0]] = " ".join(options)
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
     try:
         yield
     finally:
-        if options:
-            del os.environ[_JAVA_OPTIONS[0]]
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def note_success() -> None:

@@ -1,46 +1,24 @@
 """Files on any file system that Spark can reach, through Hadoop's API."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 from py4j.protocol import Py4JJavaError
 from pyspark.sql import SparkSession
 
 from spanmill.configs import SpanmillError
+from spanmill.jobs.runtime.file_info import FileInfo as FileInfo
+from spanmill.jobs.runtime.file_info import is_hidden
+from spanmill.jobs.runtime.local_disk import LOCALE_ADVICE, SCHEME, LocalDisk
+from spanmill.udfs.sessions import is_local
 
 _OBJECT_STORES = ("s3", "s3a", "s3n", "gs", "wasb", "wasbs", "oss", "cos", "cosn")
 
 Location = str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class FileInfo:
-    path: str
-    folder: bool
-    size: int
-    modified: int
-
-    @property
-    def name(self) -> str:
-        return self.path.rpartition("/")[2]
-
-    @property
-    def extension(self) -> str:
-        return self.name.rpartition(".")[2].lower() if "." in self.name else ""
-
-    @property
-    def hidden(self) -> bool:
-        return _is_hidden(self.name)
-
-
-def _is_hidden(name: str) -> bool:
-    """By Spark's rule."""
-    return name.startswith(".") or (name.startswith("_") and "=" not in name) or name.endswith("._COPYING_")
 
 
 def overlaps(first: str, second: str) -> bool:
@@ -64,6 +42,8 @@ class Store:
     def __init__(self, spark: SparkSession, location: Location) -> None:
         if not os.fspath(location).strip():
             raise SpanmillError("a path is empty: name a file or a folder")
+        if re.search("[\udc80-\udcff]", os.fspath(location)):  # how Python holds bytes that it cannot decode
+            raise SpanmillError(f"the path {os.fsencode(location)!r} is not UTF-8: rename it")
         jvm: Any = spark._jvm
         self._hadoop = jvm.org.apache.hadoop
         self._conf = spark._jsparkSession.sessionState().newHadoopConf()
@@ -76,15 +56,35 @@ class Store:
         self.root: str = self._system.makeQualified(path).toString()
         # There a folder is only a prefix of names, and a rename copies each file and then deletes it.
         self.is_object_store = self.root.partition(":")[0] in _OBJECT_STORES
+        self._disk = None
+        if self.root.startswith(SCHEME):
+            encoding = jvm.java.lang.System.getProperty("sun.jnu.encoding")
+            self._disk = LocalDisk(encoding, may_link=is_local(spark.sparkContext.master))
 
     def close(self) -> None:
+        if self._disk:
+            self._disk.close()
         self._system.close()
 
     def exists(self, path: str) -> bool:
+        if self._disk:  # Path.exists would raise on a pattern that is too long for a name
+            return os.path.exists(self._disk.on_disk(path))  # noqa: PTH110
         return bool(self._system.exists(self._path(path)))
 
     def entry(self, path: str) -> FileInfo:
+        if self._disk:
+            return self._disk.describe(self._disk.on_disk(path))
         return _entry(self._system.getFileStatus(self._path(path)))
+
+    def for_spark(self, path: str) -> str:
+        """Where Spark can open a file that was listed."""
+        return self._disk.links.get(path, path) if self._disk else path
+
+    def refuse_unspellable(self, paths: Iterable[str]) -> None:
+        """The JVM would write `?` for a character that its locale lacks, and pass over such a folder."""
+        for path in paths:
+            if self._disk and not self._disk.jvm_can_spell(path):
+                raise SpanmillError(f"Spark's locale cannot spell {path}: {LOCALE_ADVICE}")
 
     def children(self, path: str) -> list[FileInfo]:
         """In order, without the dot files that file browsers and notebooks leave."""
@@ -93,11 +93,7 @@ class Store:
     def walk(self, path: str) -> list[FileInfo]:
         """The files under a folder, at any depth, in order. A hidden folder is listed, but not entered."""
         if not self.is_object_store:
-            nested = (
-                self.walk(entry.path) if entry.folder and not entry.hidden else [entry]
-                for entry in self._list(path)
-            )
-            return list(chain.from_iterable(nested))
+            return self.expand(self._list(path))
         found = set()
         with _absent_is_empty():
             files = self._system.listFiles(self._path(path), True)  # a request per thousand files
@@ -105,24 +101,53 @@ class Store:
                 status = files.next()
                 file = status.getPath().toString()
                 *folders, _ = file.removeprefix(path).split("/")
-                hidden = next((depth for depth, name in enumerate(folders, 1) if _is_hidden(name)), None)
+                hidden = next((depth for depth, name in enumerate(folders, 1) if is_hidden(name)), None)
                 if hidden:
                     found.add(FileInfo(path + "/".join(folders[:hidden]), True, 0, 0))
                 else:
                     found.add(FileInfo(file, False, status.getLen(), status.getModificationTime()))
         return sorted(found, key=lambda entry: entry.path)
 
+    def expand(self, entries: Iterable[FileInfo]) -> list[FileInfo]:
+        """With the files under each folder in place of it, unless it is hidden."""
+        if self._disk:
+            return self._disk.expand(entries)
+        nested = (
+            self.walk(entry.path) if entry.folder and not entry.hidden else [entry] for entry in entries
+        )
+        return list(chain.from_iterable(nested))
+
     def _list(self, path: str) -> list[FileInfo]:
         found = []
-        with _absent_is_empty():
-            found = self._system.listStatus(self._path(path))
-        return sorted(map(_entry, found), key=lambda entry: entry.path)
+        if self._disk:
+            found = self._disk.children(path)
+        else:
+            with _absent_is_empty():
+                found = list(map(_entry, self._system.listStatus(self._path(path))))
+        return sorted(found, key=lambda entry: entry.path)
 
     def matching(self, pattern: str) -> list[FileInfo]:
-        return [_entry(status) for status in self._system.globStatus(self._path(pattern)) or []]
+        if not self._disk:
+            return [_entry(status) for status in self._system.globStatus(self._path(pattern)) or []]
+        # Hadoop's patterns, on our own listings. Its expander splits up braces that hold a slash.
+        found: set[FileInfo] = set()
+        for each in self._hadoop.fs.GlobExpander.expand(pattern.removeprefix(SCHEME)):
+            entries = [self.entry(f"{SCHEME}/")]
+            for part in filter(None, each.split("/")):
+                entries = self._matching_in([entry.path for entry in entries if entry.folder], part)
+            found.update(entries)
+        return sorted(found, key=lambda entry: entry.path)
+
+    def _matching_in(self, folders: list[str], pattern: str) -> list[FileInfo]:
+        glob = self._hadoop.fs.GlobPattern(pattern)
+        if glob.hasWildcard():
+            return [entry for folder in folders for entry in self._list(folder) if glob.matches(entry.name)]
+        name = re.sub(r"\\(.)", r"\1", pattern)
+        paths = (f"{folder.removesuffix('/')}/{name}" for folder in folders)
+        return [self.entry(path) for path in paths if self.exists(path)]
 
     def read(self, path: str, start: int = 0, size: int = 2**31 - 9) -> bytes:
-        with closing(self._system.open(self._path(path))) as stream:
+        with closing(self._system.open(self._path(self.for_spark(path)))) as stream:
             stream.seek(start)
             return bytes(stream.readNBytes(size))
 
@@ -138,8 +163,8 @@ class Store:
 
     def replace(self, source: str, target: str) -> None:
         """Move a file over another, which Hadoop's rename refuses. On a local disk it is one step."""
-        if self.root.startswith("file:") and self.exists(target):
-            Path(source.removeprefix("file:")).replace(target.removeprefix("file:"))
+        if self._disk and self.exists(target):
+            self._disk.on_disk(source).replace(self._disk.on_disk(target))
             return
         self.delete(target)
         self.move(source, target)

@@ -61,7 +61,7 @@ def caught_swap(kind, spark, model, folder):
 
     old_ids = night("first", day(1), day(2))
     before = shutil.copytree(
-        folder / "out", folder / "before", ignore=shutil.ignore_patterns("*.crc", "results", "checkpoint")
+        folder / "out", folder / "before", ignore=shutil.ignore_patterns("*.crc", "results")
     )
     with mock.patch.object(Output, "publish", catch):
         new_ids = night("second", *((day(3), day(4)) if kind == "stream" else (day(2, 3), day(3))))

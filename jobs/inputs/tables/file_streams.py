@@ -130,8 +130,8 @@ def parse(session: JobSession, *sources: tuple[DataFrame, Parser]) -> tuple[Data
         first = first.union(other)
     parsed = session.read_once(first)
     told = sorted(parsed.where("fields is null").collect(), key=lambda row: row[PATH])
-    for row in (row for row in told if row.error):
-        raise (NoContextError if row.lacks_context else SpanmillError)(row.error)
+    if refusal := next((row for row in told if row.error), None):
+        raise (NoContextError if refusal.lacks_context else SpanmillError)(refusal.error)
     return parsed.where("fields is not null"), told
 
 

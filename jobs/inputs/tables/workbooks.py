@@ -28,8 +28,10 @@ _SEARCHED_ROWS = 20  # for the header, which may stand under a title
 def read_workbooks(
     session: JobSession, listing: Listing, files: Sequence[FileInfo], settings: JobSettings, notes: list[str]
 ) -> list[Shard]:
-    for file in (file for file in files if not 0 < file.size <= MAX_FILE_BYTES):
-        raise SpanmillError(f"cannot read {file.path}: {too_large() if file.size else 'the file is empty'}")
+    for file in files:
+        if not 0 < file.size <= MAX_FILE_BYTES:
+            reason = too_large() if file.size else "the file is empty"
+            raise SpanmillError(f"cannot read {file.path}: {reason}")
 
     def parser(batches: Iterable[pa.RecordBatch]) -> Iterator[Parsed]:
         shape = Shape()

@@ -1,6 +1,8 @@
 """A partitioned lake: --partition-by and --append."""
 
 import datetime as dt
+import shutil
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -36,7 +38,7 @@ def test_append_replaces_only_tonights_partitions(night, tmp_path):
     assert ids(tmp_path) == [100, 101, 102, 103, 200, 201, 202, 300, 301, 302, 303]
     assert untouched.exists()
     assert night(pa.table(day(4))[:0])["rows"] == evaluate_output(tmp_path / "out", "question")["rows"] == 11
-    assert write_report(tmp_path / "out").endswith("report.html")
+    assert "<b>11</b>rows" in Path(write_report(tmp_path / "out")).read_text()
 
 
 def test_no_partition_is_lost_to_late_rows_or_a_forgotten_flag(night, tmp_path):
@@ -44,6 +46,7 @@ def test_no_partition_is_lost_to_late_rows_or_a_forgotten_flag(night, tmp_path):
     before = ids(tmp_path)
     for days, settings, message in [
         ((day(2, 1), day(3, 50)), {}, "dt=day 2 would go from 4 valid rows to 1"),
+        ((day(9, 3) | {"dt": ["day 2"] * 3},), {}, "dt=day 2 would lose 4 of its 4 valid rows"),
         ((day(3, 50),), {"append": False}, "without --append, 2 partition"),
         ((day(3),), {"partition_by": "id"}, "not partitioned by id"),
         ((day(3),), {"prefix": "x_"}, "change the table's columns"),
@@ -60,6 +63,36 @@ def test_no_partition_is_lost_to_late_rows_or_a_forgotten_flag(night, tmp_path):
         night(day(2))
     (tmp_path / "out/answers/dt=day 2/mine.parquet").unlink()
     assert ids(tmp_path) == before
+
+
+def test_the_record_survives_its_deletion_and_follows_the_files(night, tmp_path):
+    output = tmp_path / "out"
+    night(day(1), day(2), day(3))
+    (output / "run.json").unlink()
+    shutil.rmtree(output / "answers/dt=day 1")
+    record = night(day(4))
+    assert (record["rows"], list(record["partitions"])) == (12, ["dt=day 2", "dt=day 3", "dt=day 4"])
+    assert record["files"] == len(list(output.glob("answers/*/part-*")))
+
+    # As in format 2, which kept no copy of the record.
+    before = ids(tmp_path)
+    (output / "run.json").unlink()
+    (output / "_spanmill/run-copy.json").write_bytes(b"")
+    for settings in ({}, {"allow_shrink": True}, {"append": False}):
+        with pytest.raises(SpanmillError, match=r"run\.json is gone"):
+            night(day(5), **settings)
+    assert (ids(tmp_path), len(before)) == (before, 12)
+
+
+@pytest.mark.slow
+def test_a_damaged_or_unrecorded_table_can_be_replaced(night, tmp_path):
+    night(day(1), day(2))
+    next(tmp_path.glob("out/answers/dt=day 2/part-*")).write_bytes(b"PAR1")
+    assert night(day(2))["rows"] == 8
+    for name in ("run.json", "_spanmill/run-copy.json"):
+        (tmp_path / "out" / name).unlink()
+    night(day(3), append=False, allow_shrink=True)
+    assert ids(tmp_path) == day(3)["id"]
 
 
 def test_a_later_night_may_add_a_column_or_narrow_one(night, spark, tmp_path):

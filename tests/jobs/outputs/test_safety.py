@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import closing, suppress
 from itertools import count
+from pathlib import Path
 
 import pytest
 from swaps import KINDS, caught_swap
@@ -217,5 +218,18 @@ def test_litter_from_browsers_notebooks_and_committers_blocks_nothing(run, tmp_p
         (folder / ".ipynb_checkpoints/run-checkpoint.json").write_text("{}")
     for name in ("_started_123", "_committed_123", "_committed_vacuum456"):
         (output / "answers" / name).write_text("{}")
-    assert write_report(output).endswith("report.html")
+    assert "<b>6</b>rows" in Path(write_report(output)).read_text()
     assert run()["reused"] == 6
+
+
+@pytest.mark.parametrize("content", [b"", b"[]", b"\xff{"])
+def test_damaged_private_files_are_passed_over(run, spark, tmp_path, monkeypatch, caplog, content):
+    monkeypatch.setattr(lock, "BEAT_SECONDS", 0.01)
+    private = tmp_path / "out/_spanmill"
+    (private / "staging/cut").mkdir(parents=True)
+    for name in ("history/0.json", "claims/dead.json", "staging/cut/run.json"):
+        (private / name).write_bytes(content)
+    (tmp_path / "out/run.json").unlink()
+    with closing(Store(spark, tmp_path / "out")) as store, (output := Output(store)).locked("answer"):
+        assert [record.rows for record in (*output.history(), output.record())] == [6, 6]
+    assert "history/0.json is damaged" in caplog.text

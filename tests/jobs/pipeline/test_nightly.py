@@ -32,7 +32,7 @@ def test_the_output_is_what_the_design_says(tiny, tmp_path):
     assert record["statuses"]["invalid"] == 1
     assert json.loads((output / "run.json").read_text()) == json.loads(json.dumps(record))
     assert "hunter2" not in (output / "run.json").read_text()
-    assert (record["format_version"], record["settings"]["top_k"]) == (2, 2)
+    assert (record["format_version"], record["settings"]["top_k"]) == (3, 2)
     table, stats = pd.read_parquet(output / "answers"), pd.read_parquet(output / "stats")
     assert record["latency_ms"]["p50"] == pytest.approx(table.qa_latency_ms.quantile(0.5, "lower"), rel=0.2)
     assert (len(stats), stats.rows.sum(), stats.windows.sum()) == (2, 399, 398)

@@ -1,13 +1,17 @@
 import os
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 from tables import answers, corpus, expected, write
 
 from spanmill.configs import SpanmillError
 from spanmill.jobs import answer_files, evaluate_output, stream_files, write_report
-from spanmill.jobs.pipeline import streaming
-from spanmill.jobs.pipeline.arrivals import Arrivals
+from spanmill.jobs.pipeline import arrivals, ledger, steps
 from spanmill.jobs.pipeline.run import Run
 from spanmill.reader import Reader
 
@@ -28,7 +32,7 @@ def test_each_row_once_across_crashes_and_restarts(tiny, tmp_path, monkeypatch):
     (tmp_path / "in/README.md").write_text("notes")
     assert drain()["rows"] == 4
     # Die just before publishing, and then just after.
-    for first, crash in ((4, (streaming, "stats_file")), (0, (Run, "leave_metrics"))):
+    for first, crash in ((4, (steps, "stats_file")), (0, (Run, "leave_metrics"))):
         arrive(tmp_path, first, first + 4)
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
             patch.setattr(*crash, lambda *_: 1 / 0)
@@ -36,7 +40,7 @@ def test_each_row_once_across_crashes_and_restarts(tiny, tmp_path, monkeypatch):
         assert drain()["rows"] == 12 - first
     assert answers(tmp_path / "out") == expected(Reader(tiny), ROWS)
     assert evaluate_output(tmp_path / "out", "question")["rows"] == 12
-    assert write_report(tmp_path / "out").endswith("report.html")
+    assert "<b>12</b>rows" in Path(write_report(tmp_path / "out")).read_text()
     with pytest.raises(SpanmillError, match="belongs to `spanmill stream`"):
         answer_files(tmp_path / "in", tmp_path / "out", model=tiny)
     with pytest.raises(SpanmillError, match="change the columns"):
@@ -55,7 +59,7 @@ def test_a_new_model_takes_over_and_a_broken_one_is_rejected(family, tmp_path, m
     edit()
     for first in (0, 4, 8):
         arrive(tmp_path, first, first + 4)
-    monkeypatch.setitem(streaming._OPTIONS, "maxFilesPerTrigger", "1")
+    monkeypatch.setattr(arrivals, "MOST_FILES", 1)
     monkeypatch.setattr(Run, "leave_metrics", edit)
     stream_files(tmp_path / "in", tmp_path / "out", drain=True, config=config)
     assert (
@@ -65,29 +69,51 @@ def test_a_new_model_takes_over_and_a_broken_one_is_rejected(family, tmp_path, m
     assert "new settings rejected" in caplog.text
 
 
-def test_a_file_that_was_empty_when_spark_saw_it_is_read_once(tiny, tmp_path, monkeypatch, caplog):
-    folder, rows = tmp_path / "in 100% [é]+", pa.table(ROWS)
+def test_each_file_is_read_once_or_named_whatever_arrives_beside_it(tiny, tmp_path, monkeypatch, caplog):
+    folder, rows = tmp_path / "in 100% [é]+", pd.DataFrame(ROWS)
     folder.mkdir()
-    (folder / "quick.parquet").touch()
-    (folder / "slow.parquet").touch()
-    take = Arrivals.take
+    monkeypatch.setattr(ledger, "_MOST_ENTRIES", 2)
 
     def drain():
-        return stream_files(folder, tmp_path / "out", drain=True, model=tiny)["rows"]
+        return stream_files(folder, tmp_path / "out", drain=True, model=tiny)
 
-    def while_copies_end(arrivals, from_spark):
-        write(folder / "quick.parquet", rows[:3])
-        write(folder / "unseen.parquet", rows[3:6])  # which Spark hands over later
-        return take(arrivals, from_spark)
+    rows[:3].to_json(folder / "a.jsonl", orient="records", lines=True)
+    rows[3:6].to_json(folder / "b.json", orient="records")
+    (folder / "slow.parquet").touch()
+    (folder / "loop").symlink_to(folder)
+    assert drain()["rows"] == 6
+    assert re.search(r"empty so far: .*/slow\.parquet", caplog.text)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(Arrivals, "take", while_copies_end)
-        assert drain() == 6
-    assert "slow.parquet is empty" in caplog.text
-    write(folder / "slow.parquet", rows[6:9])
-    write(folder / "last.parquet", rows[9:])
-    assert drain() == 12
+    rows[6:].to_parquet(folder / "slow.parquet")
+    rows[:1].to_json(folder / "a.jsonl", orient="records", lines=True)
+    (folder / "info.json").write_text('{"licence": "MIT"}')
+    record = drain()
+    assert (record["rows"], record["batch"]) == (12, 2)
+    assert sorted(name for names in record["skipped"].values() for name in names) == ["a.jsonl", "loop"]
+    assert re.search(r"without a column 'context': .*/info\.json", caplog.text)
     assert answers(tmp_path / "out") == expected(Reader(tiny), ROWS)
+
+    [entry] = (tmp_path / "out/_spanmill/ledger").iterdir()
+    (tmp_path / "out/run.json").unlink()
+    (folder / "info.json").unlink()
+    assert drain() == record
+    entry.write_bytes(b"")
+    with pytest.raises(SpanmillError, match="cannot tell which files it has read"):
+        drain()
+
+
+@pytest.mark.slow
+def test_a_caller_can_stop_a_stream_and_its_errors_reach_the_caller(spark, tiny, tmp_path):
+    arrive(tmp_path, 0, 4)
+    with ThreadPoolExecutor(1) as pool:
+        following = pool.submit(stream_files, tmp_path / "in", tmp_path / "out", model=tiny)
+        while not (following.done() or (tmp_path / "out/metrics.prom").exists()):
+            time.sleep(0.1)
+        spark.streams.active[0].stop()
+        assert following.result()["rows"] == 4
+    (tmp_path / "in/cut.parquet").write_bytes(b"PAR1")
+    with pytest.raises(SpanmillError, match=r"cut\.parquet is corrupt"):
+        stream_files(tmp_path / "in", tmp_path / "out", model=tiny)
 
 
 def test_data_named_like_a_notice_is_read(tiny, tmp_path):

@@ -13,7 +13,7 @@ from tables import answers, corpus, expected, write
 
 from spanmill.configs import SpanmillError
 from spanmill.jobs import answer_files
-from spanmill.jobs.inputs.tables import parquet
+from spanmill.jobs.inputs.tables import arrow_files, parquet
 from spanmill.reader import Reader
 
 pytestmark = pytest.mark.usefixtures("spark")
@@ -127,7 +127,7 @@ def test_a_variant_column_is_carried(spark, tiny, tmp_path):
     assert tuple(written.first()) == ('{"a":[1]}', "[2]")
 
 
-def test_a_saved_data_set_and_other_columnar_files_give_parquets_rows(tmp_path):
+def test_a_saved_data_set_and_other_columnar_files_give_parquets_rows(tmp_path, monkeypatch):
     table = pa.table(
         corpus(3)
         | {
@@ -145,6 +145,11 @@ def test_a_saved_data_set_and_other_columnar_files_give_parquets_rows(tmp_path):
     (saved / "state.json").write_text("{}")
     feather.write_feather(table, tmp_path / "a.feather")
     assert read(saved) == read(tmp_path / "a.feather") == wanted
+    elsewhere = f"viewfs://test/mount/{tmp_path.name}/a.feather"
+    assert read(elsewhere) == wanted
+    monkeypatch.setattr(arrow_files, "MAX_REMOTE_BYTES", 10)
+    with pytest.raises(SpanmillError, match="save it in smaller shards"):
+        read(elsewhere)
     orc.write_table(pa.table(corpus(3)), tmp_path / "a.orc")
     assert read(tmp_path / "a.orc") == pa.table(corpus(3)).to_pylist()
     (tmp_path / "cut.arrow").write_bytes((saved / "cache-0a1b2c.arrow").read_bytes()[:-100])

@@ -1,0 +1,1 @@
+"""What new rows must pass before they join or replace a stored table."""
