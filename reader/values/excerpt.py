@@ -46,19 +46,23 @@ class Excerpt:
         given = EditedText(context[self._origin : span.end + reach])
         self._edited = given.edited(_with_line_breaks(given.text)).replaced(_INVISIBLE, "")
         self.text = self._edited.text
-        self.span = Span(*self._edited.current(np.array(span, np.int32) - self._origin).tolist())
+        self.span = self.from_context(span)
 
-    def trimmed(self, start: int, end: int, also: str = "") -> Span:
-        """Without white space, or any of `also`, at its ends."""
-        while start < end and (self.text[start].isspace() or self.text[start] in also):
-            start += 1
-        while start < end and (self.text[end - 1].isspace() or self.text[end - 1] in also):
-            end -= 1
-        return Span(start, end)
+    def from_context(self, span: Span) -> Span:
+        return Span(*self._edited.current(np.array(span, np.int32) - self._origin).tolist())
 
     def in_context(self, span: Span) -> Span:
         start, end = self._edited.original(*np.array(span, np.int32)[:, None])
         return Span(self._origin + int(start[0]), self._origin + int(end[0]))
+
+
+def trimmed(text: str, start: int, end: int, also: str = "") -> Span:
+    """Without white space, or any of `also`, at its ends."""
+    while start < end and (text[start].isspace() or text[start] in also):
+        start += 1
+    while start < end and (text[end - 1].isspace() or text[end - 1] in also):
+        end -= 1
+    return Span(start, end)
 
 
 def tidy(text: str) -> str:

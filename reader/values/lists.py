@@ -1,51 +1,134 @@
 """From the spans that a model found for a list to its items."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
+from functools import cached_property
 
-from spanmill.reader.text.terms import words_of
-from spanmill.reader.values.bullets import bullets_around
+from spanmill.reader.values.bullets import Bullets
 from spanmill.reader.values.excerpt import Excerpt, Span
-from spanmill.reader.values.names import NAME, is_company
-from spanmill.reader.values.series import Series, series_around
+from spanmill.reader.values.names import NAME, NOT_A_NAME, SUFFIX, is_company
+from spanmill.reader.values.parties import Term, clauses, defines_a_name, full_names, term_of
+from spanmill.reader.values.prose import Prose, Series
+from spanmill.reader.values.series import series_around
 
-_REACH = 6000  # characters
-_DEFINED = re.compile(r"""["“]\s*([^"“”\n]{1,60}?)[\s,.]*["”]""")
+_NO_ITEM = re.compile(rf"\W*(?:(?:{NOT_A_NAME}|(?i:the|by)\b)\W*)*|{SUFFIX}\W*")
+_ASKS_FOR_PARTIES = re.compile(
+    r"(?i)\A\W*(?:(?:who|what|which|are|were|list|name|all|the|contracting|two)\s+)*parties\b"
+)
+_LONG = 6  # a series of so many items is the same from wherever in it a span starts
+
+Item = tuple[Span, int]  # with the index of the mention that led to it
+
+
+class Lists:
+    """The lists of one text. Each is found once, however many mentions are in it."""
+
+    def __init__(self, context: str) -> None:
+        self._excerpt = Excerpt(context, Span(0, len(context)), 0)
+        self._text = self._excerpt.text
+        self._bullets = Bullets(self._text)
+        self._long_series: list[Series] = []  # in the order of the text
+
+    def extent(self, mention: Span) -> Span:
+        """Of the bullets or the series that this span is part of."""
+        return self._excerpt.in_context(self._around(self._excerpt.from_context(mention)).extent).joined(
+            mention
+        )
+
+    def items(self, question: str, mentions: Sequence[Span]) -> list[Item]:
+        """In the order of the mentions, which is the best first. An item that is named again counts once."""
+        spans = list(map(self._excerpt.from_context, mentions))
+        found = self._parties(spans) if _ASKS_FOR_PARTIES.match(question) else []
+        items: dict[Term, Item] = {}
+        taken = bytearray(len(self._text))
+        for span, at in found or self._grown(spans):
+            term = self._term(span)
+            if term not in items and 1 not in taken[slice(*span)]:
+                items[term] = self._excerpt.in_context(span), at
+                taken[slice(*span)] = b"\1" * (span.end - span.start)
+        return list(items.values())
+
+    @cached_property
+    def _prose(self) -> Prose:
+        return Prose(self._text)
+
+    @cached_property
+    def _full_names(self) -> dict[Term, Span | None]:
+        return full_names(self._prose)
+
+    def _term(self, span: Span) -> Term:
+        return term_of(self._text[slice(*span)])
+
+    def _around(self, mention: Span) -> Series:
+        if mention.start >= mention.end:  # it was all markup
+            return Series([], mention)
+        if bullets := self._bullets.around(mention):
+            return bullets
+        at = bisect_right(self._long_series, mention.start, key=lambda series: series.extent.start)
+        if at and mention.end <= self._long_series[at - 1].extent.end:
+            return self._long_series[at - 1]
+        series = series_around(self._prose, mention)
+        if len(series.items) >= _LONG:
+            self._long_series.insert(at, series)
+        return series
+
+    def _parties(self, mentions: list[Span]) -> list[Item]:
+        """A contract gives them once, after "between", and then uses short names, which a model finds."""
+        fallback: list[Item] = []
+        for items, extent in clauses(self._prose, Span(0, len(self._text))):
+            found = [(item, 0) for item in items]
+            if defines_a_name(self._text, extent):
+                return found
+            is_mentioned = any(each.overlaps(extent) for each in mentions[:_LONG])
+            if not fallback and is_mentioned and any(is_company(self._text, item) for item in items):
+                fallback = found
+        return fallback
+
+    def _grown(self, mentions: list[Span]) -> list[Item]:
+        by_extent: dict[Span, tuple[Series, int]] = {}
+        for at, mention in enumerate(mentions):
+            series = self._around(mention)
+            by_extent.setdefault(series.extent, (series, at))
+        found = [
+            (item, at)
+            for series, at in by_extent.values()
+            for item in series.items
+            if (self._bullets.around(item) and self._term(item)) or not _NO_ITEM.fullmatch(self._text, *item)
+        ]
+        return self._like_the_first(found) if found else []
+
+    def _like_the_first(self, found: list[Item]) -> list[Item]:
+        """Once the names are taken from a text, a model goes on to their descriptions and short forms."""
+        best = found[0][1]
+        if not NAME.fullmatch(self._text, *found[0][0]) and not any(
+            is_company(self._text, s) for s, _ in found
+        ):
+            return found
+        found = [(self._full_names.get(self._term(span)) or span, at) for span, at in found]
+        is_name = {span: bool(NAME.fullmatch(self._text, *span)) for span, _ in found}
+        parts = _parts_of_others({self._term(span) for span, _ in found if is_name[span]})
+
+        def is_kept(span: Span, at: int) -> bool:
+            if self._bullets.around(span) and (at == best or is_name[span]):
+                return True
+            term = self._term(span)
+            is_short = term in parts or (term in self._full_names and self._full_names[term] != span)
+            return (is_name[span] or is_company(self._text, span)) and not (is_short and found[-1][1] != best)
+
+        return [each for each in found if is_kept(*each)] or found
+
+
+def _parts_of_others(terms: set[Term]) -> set[Term]:
+    """Those that a longer one starts or ends with, as "Acme" is to "Acme Ltd"."""
+    return terms & {
+        part for term in terms for cut in range(1, len(term)) for part in (term[:cut], term[cut:])
+    }
 
 
 def list_around(context: str, mention: Span) -> Series:
-    """The bullets or the series that this span is part of. It may be the only item."""
-    excerpt = Excerpt(context, mention, _REACH)
-    bullets = bullets_around(excerpt)
-    items, extent = Series(bullets, bullets[0].joined(bullets[-1])) if bullets else series_around(excerpt)
-    found = [excerpt.in_context(item) for item in items if any(map(str.isalnum, excerpt.text[slice(*item)]))]
-    return Series(found, excerpt.in_context(extent).joined(mention))
+    return Series([], Lists(context).extent(mention))
 
 
-def list_items(context: str, mentions: Sequence[Span]) -> list[tuple[Span, int]]:
-    """Each item with the mention that led to it, in their order. One that is named again counts once."""
-    found = [
-        (item, at) for at, mention in enumerate(mentions) for item in list_around(context, mention).items
-    ]
-    if not found:
-        return [(mentions[0], 0)]
-    if len(mentions) > 1:
-        found = _like_the_first(context, found)
-    items: dict[tuple[str, ...], tuple[Span, int]] = {}
-    for item, at in found:
-        if not any(item.overlaps(other) for other, _ in items.values()):
-            items.setdefault(tuple(words_of(context[slice(*item)])), (item, at))
-    return list(items.values())
-
-
-def _like_the_first(context: str, found: list[tuple[Span, int]]) -> list[tuple[Span, int]]:
-    """Once the names are taken from a text, a model goes on to their descriptions and their short forms."""
-    texts = [context[slice(*item)] for item, _ in found]
-    is_name = [bool(NAME.fullmatch(text)) for text in texts]
-    if not is_name[0] and not any(is_company(context, item) for item, _ in found):
-        return found
-    defined = {tuple(words_of(term)) for term in _DEFINED.findall(context)}
-    words = [tuple(word for word in words_of(text) if word != "the") for text in texts]
-    full = [own not in defined and not any(set(own) < set(other) for other in words) for own in words]
-    kept = [each for each, name, is_full in zip(found, is_name, full, strict=True) if name and is_full]
-    return kept or [each for each, name in zip(found, is_name, strict=True) if name] or found
+def list_items(context: str, mentions: Sequence[Span], question: str = "") -> list[Item]:
+    return Lists(context).items(question, mentions) or [(mentions[0], 0)]

@@ -34,7 +34,7 @@ _COMMON_WORDS = {
     "de": "der die das und ist mit für von den dem im auf wird sind beträgt nach zu bei",
     "fr": "le les et est pour dans sur du au aux une sont par qui à",
     "es": "el los las y es del por con para una son",
-    "it": "il di è che della per gli sono dei alla nel",
+    "it": "il di è che della gli sono dei alla nel",
     "pt": "os do da dos é não com em uma são ao foi",
     "nl": "het een van voor met zijn wordt op bedraagt binnen",
 }
@@ -45,6 +45,8 @@ _SAMPLE = 2000  # characters that tell a text's language
 def language_of(text: str) -> str | None:
     """None for a text with no prose, or in another language."""
     votes = Counter(filter(None, map(_LANGUAGE_OF_WORD.get, text[:_SAMPLE].lower().split())))
+    # One foreign word may be part of a name, as in Los Angeles.
+    votes = Counter({language: count for language, count in votes.items() if count > 1 or language == "en"})
     return max(votes, key=lambda language: (votes[language], language == "en"), default=None)
 
 
@@ -91,3 +93,9 @@ def currencies() -> frozenset[str]:
         "RMB Rs RS Re Rp RP Fr SFr Sfr Kr KSh Ksh KSH Tk Dh Dhs DM NIS TL Php rm R K P N Q L руб"
     )
     return frozenset(filter(WORD.fullmatch, symbols)).union(get_global("all_currencies"), local)
+
+
+@cache
+def countries() -> frozenset[str]:
+    """In English."""
+    return frozenset(Locale("en").territories.values())

@@ -3,16 +3,22 @@
 import re
 
 from spanmill.reader.text.passages import CLAUSE_END, SENTENCE_END, is_heading, paragraph_starts
-from spanmill.reader.values.excerpt import Excerpt, Span
+from spanmill.reader.values.excerpt import Excerpt, Span, trimmed
 
 # A bullet, or a number or letter in one of its usual dresses, at the start of a line.
 MARKER = re.compile(
-    r"^(?P<indent>[^\S\n]*)(?P<marker>[-*+–—•·▪◦‣●○■□➢✓]|\(?(?:\d{1,2}|[A-Za-z]|[ivx]{1,5}|[IVX]{1,5})[.)])[^\S\n]+",
+    r"^(?P<indent>[^\S\n]*)"
+    r"(?P<marker>[-*+–—•·▪◦‣●○■□➢✓]|\(?(?:(?P<number>\d{1,5})|[A-Za-z]|[ivx]{1,5}|[IVX]{1,5})[.)])[^\S\n]+",
     re.MULTILINE,
 )
 
 _LINE = re.compile(r"([^\n]*)\n\s*")
 _WORD_END = re.compile(r"\s+")
+
+
+def may_end_a_sentence(marker: re.Match[str]) -> bool:
+    """As a year does that has been wrapped onto a new line."""
+    return len(marker["number"] or "") > 2
 
 
 def whole_sentence(context: str, span: Span, reach: int) -> Span:
@@ -24,13 +30,16 @@ def whole_sentence(context: str, span: Span, reach: int) -> Span:
         *paragraph_starts(text),
         *_line_breaks(text),
     ]
-    breaks += [0] * (not excerpt.cut_before) + [len(text)] * (not excerpt.cut_after)
+    if not excerpt.cut_before:
+        breaks.append(0)
+    if not excerpt.cut_after:
+        breaks.append(len(text))
     clauses, words = ([found.end() for found in form.finditer(text)] for form in (CLAUSE_END, _WORD_END))
 
     before, after = [at for at in breaks if at <= start], [at for at in breaks if at >= end]
     first = max(before) if before else next((at for at in (*clauses, *words) if at <= start), start)
     last = min(after) if after else next((at for at in (*words, *clauses)[::-1] if at >= end), end)
-    return excerpt.in_context(excerpt.trimmed(first, last)).joined(span)
+    return excerpt.in_context(trimmed(text, first, last)).joined(span)
 
 
 def without_heading(context: str, span: Span) -> Span:
@@ -54,6 +63,7 @@ def _line_breaks(text: str) -> list[int]:
         line, following = found[1].strip(), text[found.end() : found.end() + 40]
         runs_on = line.endswith((":", ";", ",", " and", " or"))
         stands_alone = following[:1].isupper() and is_heading(line)
-        if line and not runs_on and (stands_alone or MARKER.match(following)):
+        marker = MARKER.match(following)
+        if line and not runs_on and (stands_alone or (marker and not may_end_a_sentence(marker))):
             breaks.append(found.end())
     return breaks

@@ -1,7 +1,7 @@
 """Finding numbers in text. One has a value only if all that is written at it and beside it is accounted for.
 
-`figures` and `words` find them, `affixes` reads each one's sign, currency, scale and unit, and `neighbours`
-reads those that stand together, as in a range.
+`figures` and `words` find them, `before` and `after` read each one's sign, currency, scale and unit, and
+`neighbours` reads those that stand together, as in a range.
 """
 
 import sys
@@ -11,8 +11,9 @@ from operator import attrgetter
 
 from spanmill.reader.values.excerpt import Parsed, Span
 from spanmill.reader.values.locales import language_of
-from spanmill.reader.values.numbers.affixes import read_affixes
-from spanmill.reader.values.numbers.figures import DecimalMark, in_figures
+from spanmill.reader.values.numbers.after import read_after
+from spanmill.reader.values.numbers.before import read_before
+from spanmill.reader.values.numbers.figures import DecimalMark, in_figures, question_spaces
 from spanmill.reader.values.numbers.neighbours import read_together
 from spanmill.reader.values.numbers.number import Number
 from spanmill.reader.values.numbers.words import in_words
@@ -24,11 +25,13 @@ def find_numbers(text: str, decimal_mark: str | None) -> list[Parsed]:
     mark = DecimalMark(text, decimal_mark, language)
     numbers: list[Number] = []
     end = 0
-    for number in sorted([*in_figures(text), *in_words(text, language)], key=attrgetter("start")):
+    for number in sorted([*in_figures(text), *in_words(text, language or "en")], key=attrgetter("start")):
         if number.start >= end:  # else it is the last one's scale or fraction
             if number.meanings:
-                read_affixes(text, number, end, language)
+                read_before(text, number, end)
+                read_after(text, number, language)
                 mark.settle(number)
+                question_spaces(text, number)
             numbers.append(number)
             end = number.end
     return [_parsed(number) for number in read_together(text, numbers)]

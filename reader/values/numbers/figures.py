@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 import regex
 
 from spanmill.reader.values.locales import LABELS, months, word_before, word_set
-from spanmill.reader.values.numbers.number import NOT_READ, Number
+from spanmill.reader.values.numbers.number import MAY_BE_TWO, NOT_READ, Number
 
 _VULGAR = "¼-¾⅐-⅞"
 # All that is joined to a digit is one token, so that no part of a time or a code passes for a number.
@@ -45,32 +45,34 @@ _WITH_DECIMAL_POINT = word_set("$ US$ USD £ GBP ¥ ￥ JPY 円 元 ₹ Rs INR R
 def in_figures(text: str) -> Iterator[Number]:
     at = 0
     while token := _TOKEN.search(text, at):
-        start, at = token.span()
-        figures = token[0]
-        label = word_before(text, start) if " " in figures else ""
-        if label in months():  # "May 5 250 people"
+        (start, at), figures = token.span(), token[0]
+        if " " in figures and _is_a_day(text, start, figures):  # "May 5 250 people"
             figures = figures.partition(" ")[0]
             at = start + len(figures)
         if text[start - 1] == "." and _STARTS_WITH_POINT.match(text, start):
             start, figures = start - 1, f".{figures}"
         meanings, doubt = _meanings(figures) if len(figures) <= _LONGEST else ((), NOT_READ)
-        number = Number(start, at, meanings, doubt, figures, len(meanings) == 2 and not doubt)
-        if label in LABELS:
-            may_be_two(number)
-        yield number
+        yield Number(start, at, meanings, doubt, figures, mark_is_open=len(meanings) == 2)
 
 
-def may_be_two(number: Number) -> None:
-    """A space may group thousands, or stand between two numbers."""
-    for part in number.figures.split(" ", 1):
-        number.meanings += _meanings(part)[0]
-    number.mark_is_open = False
-    number.question("the figures may be one number or two")
+def _is_a_day(text: str, start: int, figures: str) -> bool:
+    return " " in figures[:3] and " 000" not in figures and word_before(text, start) in months()
+
+
+def question_spaces(text: str, number: Number) -> None:
+    """A space may group thousands, or stand between a quantity and a price: 2 150.00."""
+    if " " not in number.figures or "/" in number.figures or " 0" in number.figures:
+        return
+    has_currency_first = number.currency and not text[number.start].isdigit()
+    if not has_currency_first and ("." in number.figures or word_before(text, number.start) in LABELS):
+        for part in number.figures.split(" ", 1):
+            number.meanings += _meanings(part)[0]
+        number.question(MAY_BE_TWO)
 
 
 @lru_cache(8192)
 def _meanings(token: str) -> tuple[tuple[Decimal, ...], str | None]:
-    """With any doubt. Two meanings without a doubt are those of a decimal point and of a decimal comma."""
+    """With any doubt. Two meanings are those of a decimal point and of a decimal comma."""
     token = token.translate(_USUAL_MARKS)
     if plain := _PLAIN.fullmatch(token):
         readings = (_with_mark(plain["figures"], mark, plain["exponent"] or "0") for mark in ".,")
@@ -113,9 +115,11 @@ class DecimalMark:
             return "."
         if self._shown:
             return self._shown[0] if len(self._shown) == 1 else None
+        if not is_english:  # the other languages that are known all write a decimal comma
+            return "," if self._language and not has_comma and number.currency not in ("$", "US$") else None
         # English text has no decimal comma, but its writer may have kept a continental 1.250.
         is_native = has_comma or number.currency in _WITH_DECIMAL_POINT or number.power or number.unit == "%"
-        return "." if is_english and is_native else None
+        return "." if is_native else None
 
     @cached_property
     def _shown(self) -> list[str]:
