@@ -10,7 +10,7 @@ from spanmill.reader.result import Candidate, Result, without_overlaps
 from spanmill.reader.rows import Row
 from spanmill.reader.schema import REVIEW
 from spanmill.reader.values.excerpt import Parsed, tidy
-from spanmill.reader.values.lists import list_items
+from spanmill.reader.values.lists import Lists
 from spanmill.reader.values.parsing import PARSED_TYPES, parse_at
 from spanmill.reader.values.sentences import whole_sentence, without_heading
 
@@ -39,8 +39,10 @@ def _with_items(row: Row, result: Result) -> Result:
     if result.whole:
         best_first = without_overlaps(found)
     else:
-        placed = list_items(row.context, [each.span for each in found])
+        placed = Lists(row.context).items(row.question, [each.span for each in found])
         best_first = [Candidate.at(row.context, item, found[at].score) for item, at in placed]
+    if not best_first:
+        return _without_value(result, "the answer holds no item")
     items = tuple(sorted(best_first, key=lambda item: item.span))
     value = json.dumps([tidy(item.text) for item in items], ensure_ascii=False)
     return replace(result.answering(best_first), items=items, value=value)
@@ -65,6 +67,10 @@ def _with_parsed_value(row: Row, result: Result) -> Result:
     if value or result.source == REVIEW:
         return replace(result, value=value)
     doubt = parsed.doubt if parsed else f"the answer holds no whole {row.request.type}"
+    return _without_value(result, doubt)
+
+
+def _without_value(result: Result, doubt: str | None) -> Result:
     return replace(result, value=None).noting(f"no value: {doubt}").doubted()
 
 

@@ -16,9 +16,10 @@ from spanmill.reader.text.ranking import Window, ranked_windows
 from spanmill.reader.text.terms import words_of
 from spanmill.reader.text.windows import Read, WindowPlan
 from spanmill.reader.values.excerpt import Span
-from spanmill.reader.values.lists import list_around
+from spanmill.reader.values.lists import Lists
 from spanmill.reader.values.sentences import whole_sentence
 
+_CUT_SHORT = "the list may have more items"
 _MOST_ROUNDS = 20  # readings of one window
 _MOST_SENTENCES = 20  # that a guide may pick
 _BEHIND = 1.0  # logits by which a sentence may trail the guide's best
@@ -29,7 +30,7 @@ _FORCED = 1e9  # a bonus that no gap outweighs
 
 
 @dataclass
-class _Place:
+class _Stretch:
     """Some of a pair's text that is still to be read."""
 
     pair: int
@@ -47,6 +48,16 @@ class _Found:
     mentions: list[Candidate] = field(default_factory=list)
     closest: tuple[float, Sequence[Candidate]] = (np.inf, ())  # the least gap of a window that did not answer
     failure: Result | None = None
+    _lists: Lists | None = None
+    _sentences: dict[Span, Span] = field(default_factory=dict)  # many windows may hold parts of one list
+
+    def list_around(self, context: str, mention: Span) -> tuple[Span, Span]:
+        """All of the list that a mention is in, and all of its sentences."""
+        self._lists = self._lists or Lists(context)
+        listed = self._lists.extent(mention)
+        if listed not in self._sentences:
+            self._sentences[listed] = whole_sentence(context, listed, _SENTENCE_REACH)
+        return listed, self._sentences[listed]
 
     def result(self, request: Request) -> Result:
         mentions = sorted(self.mentions, key=lambda mention: -mention.score)
@@ -66,74 +77,81 @@ def read_mentions(
 ) -> list[Result]:
     """A result for each pair, whose candidates are all the spans that answered."""
     found = {pair: _Found() for pair in pairs}
-    places = _guided_places(tokens, request, lessons, found)
+    stretches = _guided_stretches(tokens, request, lessons, found)
     for pair in (pair for pair in pairs if pair not in lessons):
-        places += _all_places(tokens, request, pair, found[pair])
+        stretches += _all_stretches(tokens, request, pair, found[pair])
 
     single = request.model_copy(update={"top_k": 1, "always_answer": False})
     for _ in range(_MOST_ROUNDS):
-        waiting, places = places, []
-        for bonus in sorted({place.bonus for place in waiting}):
-            alike = [place for place in waiting if place.bonus == bonus]
+        waiting, stretches = stretches, []
+        for bonus in sorted({stretch.bonus for stretch in waiting}):
+            alike = [stretch for stretch in waiting if stretch.bonus == bonus]
             with_bonus = single.model_copy(update={"no_answer_margin": request.no_answer_margin + bonus})
-            plan = WindowPlan.chosen(tokens, with_bonus, [(place.pair, [place.window]) for place in alike])
-            for place, result in zip(alike, results_of(read(plan)), strict=True):
-                places += _take(tokens, place, result, found[place.pair])
-    for pair in {place.pair for place in places}:
-        found[pair].note = joined_notes("the list may have more items", found[pair].note)
+            plan = WindowPlan.chosen(
+                tokens, with_bonus, [(stretch.pair, [stretch.window]) for stretch in alike]
+            )
+            for stretch, result in zip(alike, results_of(read(plan)), strict=True):
+                stretches += _take(tokens, stretch, result, found[stretch.pair])
+    for pair in {stretch.pair for stretch in stretches}:
+        found[pair].note = joined_notes(_CUT_SHORT, found[pair].note)
     return [found[pair].result(request) for pair in pairs]
 
 
-def _all_places(tokens: TokenisedPairs, request: Request, pair: int, found: _Found) -> list[_Place]:
+def _all_stretches(tokens: TokenisedPairs, request: Request, pair: int, found: _Found) -> list[_Stretch]:
     if tokens.context_tokens[pair] <= tokens.room[pair]:
-        return [_Place(pair, [(0, int(tokens.context_tokens[pair]))], 0)]
+        return [_Stretch(pair, [(0, int(tokens.context_tokens[pair]))], 0)]
     windows = ranked_windows(tokens, pair)
     taken = windows[: request.max_windows]
     found.note = skipped_note(len(taken), len(windows))
-    return [_Place(pair, window, LATER_BONUS if at else FIRST_BONUS) for at, window in enumerate(taken)]
+    return [_Stretch(pair, window, LATER_BONUS if at else FIRST_BONUS) for at, window in enumerate(taken)]
 
 
-def _guided_places(
+def _guided_stretches(
     tokens: TokenisedPairs, request: Request, lessons: Mapping[int, Lesson], found: dict[int, _Found]
-) -> list[_Place]:
-    places = []
+) -> list[_Stretch]:
+    stretches = []
     for pair, logits in sentence_logits(tokens, lessons):
         document, top = tokens.document(pair), float(logits.max())
         found[pair] = _Found(GUIDE, GUIDED, guide_score(-top))
         least = max(min(-request.no_answer_margin, top if request.always_answer else np.inf), top - _BEHIND)
+        if np.count_nonzero(logits >= least) > _MOST_SENTENCES:
+            found[pair].note = joined_notes(_CUT_SHORT, found[pair].note)
         for rank, at in enumerate(np.argsort(-logits, kind="stable")[:_MOST_SENTENCES]):
             if logits[at] >= least:
                 bonus = 0 if rank else _FORCED
-                places.append(_Place(pair, [document.sentence(at)], bonus, guide_score(float(logits[at]))))
-    return places
+                stretches.append(
+                    _Stretch(pair, [document.sentence(at)], bonus, guide_score(float(logits[at])))
+                )
+    return stretches
 
 
-def _take(tokens: TokenisedPairs, place: _Place, result: Result, found: _Found) -> list[_Place]:
-    """Note a place's result, and return what is left of it to read."""
+def _take(tokens: TokenisedPairs, stretch: _Stretch, result: Result, found: _Found) -> list[_Stretch]:
+    """Note a stretch's result, and return what is left of it to read."""
     if not result.is_valid:
         found.failure = result
         return []
     found.milliseconds += result.latency_ms or 0
     if result.note and result.note not in (found.note or ""):
         found.note = joined_notes(result.note, found.note)
-    if place.score is None:
+    if stretch.score is None:
         found.no_answer_score = min(found.no_answer_score, result.no_answer_score or 0)
     if not (mention := result.best):
         found.closest = min(found.closest, (result.gap or 0, result.candidates), key=lambda each: each[0])
         return []
-    span, context = mention.span, tokens.pairs[place.pair][1]
-    listed = list_around(context, span).extent
-    around = whole_sentence(context, listed, _SENTENCE_REACH)
+    span, context = mention.span, tokens.pairs[stretch.pair][1]
+    listed, around = found.list_around(context, span)
     # Such as "PARTIES", on a line of its own.
-    is_heading = around == span and set(words_of(mention.text)) < set(words_of(tokens.questions[place.pair]))
+    is_heading = around == span and set(words_of(mention.text)) < set(
+        words_of(tokens.questions[stretch.pair])
+    )
     if not is_heading:
-        found.mentions.append(mention if place.score is None else replace(mention, score=place.score))
+        found.mentions.append(mention if stretch.score is None else replace(mention, score=stretch.score))
     # Apart, since a sentence with a hole in it draws the model away from whole ones.
-    sentence, others = _split(tokens, place.pair, place.window, around)
-    _, rest_of_sentence = _split(tokens, place.pair, sentence, listed)
+    sentence, others = _split(tokens, stretch.pair, stretch.window, around)
+    _, rest_of_sentence = _split(tokens, stretch.pair, sentence, listed)
     rests = [window for window in (others, rest_of_sentence) if _size(window) >= _FEWEST_TOKENS]
     return [
-        _Place(place.pair, window, place.bonus if is_heading else _AGAIN_BONUS, place.score)
+        _Stretch(stretch.pair, window, stretch.bonus if is_heading else _AGAIN_BONUS, stretch.score)
         for window in rests
     ]
 
@@ -146,7 +164,8 @@ def _split(tokens: TokenisedPairs, pair: int, window: Window, span: Span) -> tup
     for first, last in window:
         covered = first + np.flatnonzero((starts[first:last] < span.end) & (ends[first:last] > span.start))
         low, high = (int(covered[0]), int(covered[-1]) + 1) if len(covered) else (last, last)
-        inside += [(low, high)] * (high > low)
+        if high > low:
+            inside.append((low, high))
         outside += [(start, end) for start, end in ((first, low), (high, last)) if end > start]
     return inside, outside
 

@@ -91,30 +91,35 @@ class Lists:
             series = self._around(mention)
             by_extent.setdefault(series.extent, (series, at))
         found = [
-            (item, at)
-            for series, at in by_extent.values()
-            for item in series.items
-            if (self._bullets.around(item) and self._term(item)) or not _NO_ITEM.fullmatch(self._text, *item)
+            (item, at) for series, at in by_extent.values() for item in series.items if self._is_item(item)
         ]
-        return self._like_the_first(found) if found else []
+        if found and (self._is_name(found[0][0]) or any(is_company(self._text, span) for span, _ in found)):
+            return self._names_only(found)
+        return found
 
-    def _like_the_first(self, found: list[Item]) -> list[Item]:
+    def _is_item(self, span: Span) -> bool:
+        if self._bullets.around(span):
+            return bool(self._term(span))
+        return not _NO_ITEM.fullmatch(self._text, *span)
+
+    def _is_name(self, span: Span) -> bool:
+        return bool(NAME.fullmatch(self._text, *span)) or is_company(self._text, span)
+
+    def _names_only(self, found: list[Item]) -> list[Item]:
         """Once the names are taken from a text, a model goes on to their descriptions and short forms."""
-        best = found[0][1]
-        if not NAME.fullmatch(self._text, *found[0][0]) and not any(
-            is_company(self._text, s) for s, _ in found
-        ):
-            return found
+        best = found[0][1] if self._is_name(found[0][0]) or self._bullets.around(found[0][0]) else None
         found = [(self._full_names.get(self._term(span)) or span, at) for span, at in found]
-        is_name = {span: bool(NAME.fullmatch(self._text, *span)) for span, _ in found}
-        parts = _parts_of_others({self._term(span) for span, _ in found if is_name[span]})
+        names = {span: self._term(span) for span, _ in found if self._is_name(span)}
+        parts = _parts_of_others(set(names.values()))
 
         def is_kept(span: Span, at: int) -> bool:
-            if self._bullets.around(span) and (at == best or is_name[span]):
-                return True
+            if self._bullets.around(span):
+                return at == best or span in names
             term = self._term(span)
-            is_short = term in parts or (term in self._full_names and self._full_names[term] != span)
-            return (is_name[span] or is_company(self._text, span)) and not (is_short and found[-1][1] != best)
+            is_short = term in parts or self._full_names.get(term, span) != span
+            if at == best:
+                return not is_short or found[-1][1] == best
+            return span in names and not is_short
 
         return [each for each in found if is_kept(*each)] or found
 
@@ -124,11 +129,3 @@ def _parts_of_others(terms: set[Term]) -> set[Term]:
     return terms & {
         part for term in terms for cut in range(1, len(term)) for part in (term[:cut], term[cut:])
     }
-
-
-def list_around(context: str, mention: Span) -> Series:
-    return Series([], Lists(context).extent(mention))
-
-
-def list_items(context: str, mentions: Sequence[Span], question: str = "") -> list[Item]:
-    return Lists(context).items(question, mentions) or [(mentions[0], 0)]

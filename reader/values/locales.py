@@ -24,7 +24,7 @@ _WORD_BEFORE = regex.compile(rf"(?r)({LETTER}{{1,20}}|#)[.:]?[^\S\n]?")  # (?r) 
 
 # A number after one of these names a thing. It is no day, and no thousands: "room 12 300 people".
 LABELS = word_set(
-    "no nr number page room item line section clause article chapter table figure step day week grade"
+    "no nr number page room item line section clause article chapter table figure step week grade"
     " issue volume vol unit suite floor route version rev size qty #"
 )
 

@@ -6,16 +6,17 @@ from spanmill.reader.values.excerpt import Span
 from spanmill.reader.values.locales import countries
 
 COMPANY_FORM = (
-    r"\b(?i:inc|incorporated|corp|corporation(?:\sof\s\w+)?|ltd|limited(?:\spartnership|\sliability\scompany)?"
-    r"|plc|llc|llp|lp|ulc|pllc|ag|gmbh|co|pty|pte|pvt|sdn|bhd|kg|oy|sarl|srl|a/s|l\.l\.c|l\.l\.p|l\.p|n\.a|p\.c"
-    r"|s\.a\.s|s\.a(?:\.?\sde\sc\.v)?|s\.p\.a|s\.r\.l|s\.l|b\.v|n\.v|k\.k)\b"
+    r"\b(?i:inc|incorporated|corp|corporation(?:\sof\s\w+)?|limited(?:\spartnership|\sliability\scompany)?"
+    r"|ltd|plc|llc|llp|lp|ulc|pllc|ag|gmbh|co|pty|pte|pvt|sdn|bhd|kg|oy|sarl|srl|a/s|l\.l\.c|l\.l\.p|l\.p"
+    r"|n\.a|p\.c|s\.a\.s|s\.a(?:\.?\sde\sc\.v)?|s\.p\.a|s\.r\.l|s\.l|b\.v|n\.v|k\.k)\b"
 )
 # What follows a name, often after a comma, and is no name of its own.
 SUFFIX = rf"(?:{COMPANY_FORM}|\b(?:(?i:jr|sr|esq|ph\.\s?d)|M\.\s?D|D\.D\.S|PhD|CPA|III)\b)"
 # These have a capital where they start a sentence or a part of a contract.
 NOT_A_NAME = (
     r"(?i:whereas|recitals?|witnesseth|preamble|now|therefore|however|accordingly|and|or|between|among|each"
-    r"|either|both|this|these|such|its|hereinafter|ladies|gentlemen|dated|parties|party(?! [A-Z]\b))\b(?![-'’])"
+    r"|either|both|this|these|such|its|hereinafter|ladies|gentlemen|dated|parties"
+    r"|party(?! [A-Z]\b))\b(?![-'’])"
 )
 
 _GAP = r"(?:[^\S\n]+|[^\S\n]*\n[^\S\n]*)"  # no blank line
@@ -26,7 +27,7 @@ _INSIDE = rf"(?:(?:of(?: the)?|for|de|du|van|von|der|&|\([A-Z][\w. ]{{1,20}}\)){
 _SUFFIXES = rf"(?:,?{_GAP}(?:&{_GAP})?(?![a-z]){SUFFIX}\.?){{1,5}}"
 # A company's name ends with its legal form, and may start as it likes.
 NAME = re.compile(
-    rf"(?<!\w)(?:the{_GAP})?(?:(?:{_WORD}|[a-z]{{0,20}}[\d.-]{_LETTERS})(?:{_GAP}{_INSIDE}(?:{_WORD}|\d+)){{0,9}}?"
+    rf"(?<!\w)(?:the{_GAP})?(?:(?:{_WORD}|[a-z]{{0,20}}(?:\d|[.-]\w){_LETTERS})(?:{_GAP}{_INSIDE}(?:{_WORD}|\d+)){{0,9}}?"
     rf"(?:{_GAP}\([A-Z][\w. ]{{1,20}}\))?{_SUFFIXES}"
     rf"|{_WORD}(?:{_GAP}{_INSIDE}{_WORD}){{0,9}}(?:{_GAP}\d{{1,4}}\b(?!{_GAP}\w))?)"
 )

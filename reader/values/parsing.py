@@ -2,12 +2,13 @@
 
 from spanmill.configs import RequestSettings
 from spanmill.reader.values.dates import find_dates
+from spanmill.reader.values.dates.context import COUNTED_FROM, counts_from_a_date
 from spanmill.reader.values.excerpt import Excerpt, Parsed, Span
 from spanmill.reader.values.numbers import find_numbers
 
 PARSED_TYPES = ("date", "number")
 
-_VALUE_REACH = 200  # characters
+_VALUE_REACH = 400  # characters on each side, which hold all that may bear on a value
 
 
 def find_values(text: str, request: RequestSettings) -> list[Parsed]:
@@ -26,10 +27,15 @@ def parse_at(context: str, span: Span, request: RequestSettings) -> Parsed | Non
     """The date or number that this span touches."""
     excerpt = Excerpt(context, span, _VALUE_REACH)
     touched = [each for each in find_values(excerpt.text, request) if each.span.overlaps(excerpt.span)]
+    if request.type == "date" and counts_from_a_date(excerpt.text, excerpt.span):
+        touched = [each._replace(doubt=COUNTED_FROM) for each in touched] or [
+            Parsed(excerpt.span, (), COUNTED_FROM)
+        ]
     if not touched:
         return None
     whole = excerpt.in_context(touched[0].span.joined(touched[-1].span))
+    parsed = next((each for each in touched if each.doubt), touched[0])
     if len({each.values for each in touched}) > 1:
-        return Parsed(whole.joined(span), (), f"the answer holds more than one {request.type}")
-    # A number keeps the unit that the model took with it.
-    return touched[0]._replace(span=whole if request.type == "date" else whole.joined(span))
+        parsed = Parsed(whole, (), f"the answer holds more than one {request.type}")
+    # A number keeps the unit that the model took with it, and a doubt the words that may explain it.
+    return parsed._replace(span=whole if request.type == "date" and not parsed.doubt else whole.joined(span))

@@ -22,7 +22,9 @@ _DESCRIBES = re.compile(
     r"""["”]?\s*,?\s*(?:\0|\d|(?:an?|of|with|having|whose|which|located|organi[sz]ed|incorporated|together"""
     r"|including|hereinafter|residing|dba|d/b/a|f/k/a)\b)"
 )
-_ENDS = re.compile(r"\b(?:WHEREAS|Whereas|RECITALS?|Recitals?|WITNESSETH|BACKGROUND|NOW,? THEREFORE)\b")
+_ENDS = re.compile(
+    r"\b(?:WHEREAS|Whereas|RECITALS?|Recitals?|WITNESSETH|BACKGROUND|NOW,? THEREFORE|between|among)\b"
+)
 _FULL_STOP = re.compile(r"\0\s*\.\s+(?!(?:and|AND)\b|\0)")
 _DEFINED = re.compile(r"""["“]\s*([^"“”]{1,60}?)[\s,.]*["”]""")
 _SHARED = re.compile(r"(?i)together|collectively|jointly|\beach\b|s[\"”]\W*\Z")

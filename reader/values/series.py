@@ -25,7 +25,9 @@ _PREPOSITION = re.compile(r"(?:(?:on|by|the|am|le|el)\s+){0,2}")
 
 def series_around(prose: Prose, mention: Span) -> Series:
     aside = prose.aside_at(mention.start)
-    if aside and aside.start < mention.start and mention.end <= aside.end:  # the series itself is in brackets
+    if (
+        aside and aside.start < mention.start < aside.end - 1 and mention.end <= aside.end
+    ):  # the series itself is in brackets
         at = aside.start + 1
         inner = Prose(prose.text[at : aside.end - 1].replace("(", " ").replace("[", " "))
         items, extent = series_around(inner, Span(mention.start - at, min(mention.end - at, len(inner.text))))

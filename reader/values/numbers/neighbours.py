@@ -9,7 +9,7 @@ from spanmill.reader.values.locales import word_set
 from spanmill.reader.values.numbers.money import is_money
 from spanmill.reader.values.numbers.number import MAY_BE_TWO, NOT_READ, Number
 
-STATED_SCALE_REACH = 300  # characters after "(in thousands)"
+_STATED_SCALE_REACH = 300  # characters after "(in thousands)"
 _NEAR = 40  # characters between two numbers that may bear on each other
 
 _AND = "and|und|et|y|e|en|och|og|и"
@@ -173,7 +173,7 @@ def _question_stated_scales(text: str, numbers: list[Number]) -> None:
     headings = _STATED_SCALE.finditer(text)
     heading = next(headings, None)
     for number in numbers:
-        while heading and heading.end() + STATED_SCALE_REACH < number.start:
+        while heading and heading.end() + _STATED_SCALE_REACH < number.start:
             heading = next(headings, None)
         if not heading:
             return

@@ -106,7 +106,7 @@ def _is_scale_letter(text: str, number: Number, found: regex.Match[str], before_
         return False
     if letters in ("cr", "l"):  # crore and lakh, or a credit and litres
         if number.currency not in _RUPEES or word == "CR":
-            return False
+            return None if word in ("L", "Cr") and not gap else False
         return None if may_be_tax_code or "," in number.figures else True
     if letters == "t" and (gap or not is_amount):
         return False

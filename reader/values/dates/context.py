@@ -5,9 +5,9 @@ from datetime import date
 
 import regex
 
-from spanmill.reader.values.excerpt import Parsed
+from spanmill.reader.values.excerpt import Parsed, Span
 
-COUNTED_FROM = "the date is one that another is counted from"
+COUNTED_FROM = "the text counts from one date to another"
 
 _WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _PERIOD = (
@@ -26,9 +26,9 @@ _OFFSET = (
     rf"|(?:days|weeks|months|years|anniversary|eve)\s+of|veille|lendemain)\b"
 )
 _ARTICLE = r"(?:the|dem|den|le|du|del?|al?|el|il|do|day|of)"
-_WEEKDAY = rf"(?P<weekday>{'|'.join(_WEEKDAYS)}),?\s+(?:the\s+)?"
+_WEEKDAY = rf"(?P<weekday>{'|'.join(_WEEKDAYS)}),? (?:the )?"
 # Patterns with (?r) are matched backwards, from where the date starts.
-_OFFSET_BEFORE = regex.compile(rf"(?ri){_OFFSET}(?:\s+{_ARTICLE}){{0,2}}\s+(?:{_WEEKDAY})?")
+_OFFSET_BEFORE = regex.compile(rf"(?ri){_OFFSET}(?:\s+{_ARTICLE}){{0,2}}[,:]?\s+(?:{_WEEKDAY})?")
 _WEEKDAY_BEFORE = regex.compile(rf"(?ri)\b{_WEEKDAY}")
 _OFFSET_AFTER = regex.compile(
     rf"(?i),?\s?(?:\+|plus|minus|less)\s?(?:[\w()-]+\s){{1,3}}{_PERIOD}\b|(?:から|の|起|[之以]?[后後前]的?|より|로?부터\s?)\d+"
@@ -45,16 +45,14 @@ def doubt_around(text: str, found: Parsed) -> str | None:
         return COUNTED_FROM
     if _ERA.match(text, end):
         return "the year is of another era"
-    if not text[floor:start].rstrip()[-1:].replace(",", "a").isalpha():
-        return None
     if _OFFSET_BEFORE.match(text, floor, start):
         return COUNTED_FROM
-    named = _WEEKDAY_BEFORE.match(text, floor, start)
-    if named and named[0].endswith((", ", "y ", "e ")):
+    if named := _WEEKDAY_BEFORE.match(text, floor, start):
         weekday = _WEEKDAYS[date.fromisoformat(found.values[0]).weekday()]
         return None if named["weekday"].lower() == weekday else "the date is not on the weekday that it names"
     return None
 
 
-def counts_from(words: str) -> bool:
-    return bool(_ANY_OFFSET.search(words))
+def counts_from_a_date(text: str, within: Span) -> bool:
+    """As "30 days after delivery" does."""
+    return bool(_ANY_OFFSET.search(text, *within))
