@@ -22,8 +22,9 @@ from harness import PEERS, SPANMILL, report, run, timed
 from spanmill.configs import DEFAULT_MODEL
 from spanmill.jobs.analysis.squad import grade
 from spanmill.reader import Reader
+from spanmill.reader.guide.report import Tally
 from spanmill.reader.local_model import usable_cores
-from spanmill.reader.teaching import Accuracy, Example, Teacher, is_right
+from spanmill.reader.teaching import Accuracy, Example, teach
 from spanmill.reader.text.quotes import find_places
 
 GUIDES = 4
@@ -38,21 +39,23 @@ def halves(rows):
     return documents[: len(names) // 2], documents[len(names) // 2 :]
 
 
-def teach(reader, documents, path):
+def write_guide(reader, documents, path):
     rows = pd.concat(documents)
-    guide, _ = Teacher(
-        reader.model, reader.request, map(Example, rows.question, rows.context, rows.gold)
-    ).teach()
+    guide, _ = teach(reader.model, map(Example, rows.question, rows.context, rows.gold), reader.request)
     path.write_text(guide.model_dump_json())
     return len(guide.lessons)
 
 
+def overlaps(answer, row):
+    spans = [span for found in find_places(row.gold, row.context) for span in found]
+    return answer["answer"] is not None and any(
+        start < answer["end"] and answer["start"] < end for start, end in spans
+    )
+
+
 def accuracy(rows, answers):
     pairs = list(zip(rows.itertuples(), answers, strict=True))
-    cells = [
-        (a["answer"] is not None, is_right(a, find_places(r.gold, r.context)), len(r.gold) > 0)
-        for r, a in pairs
-    ]
+    cells = [Tally(overlaps(a, r), a["answer"] is not None, len(r.gold) > 0) for r, a in pairs]
     return Accuracy.of(cells).model_dump() | {
         "f1": 100 * np.mean([grade(a["answer"], r.gold)[1] for r, a in pairs])
     }
@@ -126,7 +129,7 @@ def main(data, ways, count, questions, tuning, job, count_cuts):
             [folder / f"{way}-{n}" for n in range(GUIDES)],
             time.perf_counter(),
         )
-        learned = [teach(reader, training[25 * n :][:size], path) for n, path in enumerate(paths)]
+        learned = [write_guide(reader, training[25 * n :][:size], path) for n, path in enumerate(paths)]
         settings[way] = [{"guide": path} for path in paths]
         extra[way] = {"questions_learned": learned, "teach_seconds": (time.perf_counter() - started) / GUIDES}
 

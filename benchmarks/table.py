@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 import click
 import pandas as pd
 from harness import SPANMILL, run, sample, timed
-from long import halves, teach
+from long import halves, write_guide
 
 from service import bodies, ours, send
 from spanmill.reader import Reader
@@ -32,7 +32,7 @@ def features(data, folder):
         sample([data / "squad-v1.1-dev.parquet"], 601),
         halves(pd.read_parquet(data / "contracts.parquet")),
     )
-    teach(Reader(), training[:25], guide := folder / "guide.json")
+    write_guide(Reader(), training[:25], guide := folder / "guide.json")
     first = contracts[0]
     typed = {
         row.field: {"text": row.question, "type": TYPES[row.field]}

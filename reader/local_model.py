@@ -4,15 +4,18 @@ import gc
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from spanmill.configs import ModelSettings
 from spanmill.reader.causes import reporting_bugs
+from spanmill.reader.guide.lesson import Lesson
+from spanmill.reader.inference.taught import lessons_of, read_taught
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.request import Request
-from spanmill.reader.result import Result, table_of
+from spanmill.reader.result import Result, results_of, table_of
 from spanmill.reader.rows import Row, for_every_place, groups_of, in_order
 from spanmill.reader.schema import INVALID
 from spanmill.reader.stats import Stats
@@ -95,11 +98,29 @@ class LocalModel:
         return table
 
     def _invalid(self, row: Row) -> Result:
-        sure = False if row.request.lesson_for(row.question) else None
+        lesson = row.request.lesson_for(row.question)
+        sure = False if isinstance(lesson, Lesson) and lesson.calibration.is_measured else None
         return Result(INVALID, note=row.problem, model=self.label, sure=sure)
 
     def _read_pairs(self, pairs: Pairs, requests: Sequence[Request]) -> pa.Table:
         """The pairs are valid and distinct, and those of one context are neighbours."""
+        lessons = lessons_of(pairs, requests)
+        if not lessons:
+            return self._read_with_model(pairs, requests)
+        with reporting_bugs(self.settings.verbose):
+            taught = read_taught(pairs, requests, lessons, self.ask)
+        tables = [(list(lessons), table_of(replace(result, model=self.label) for result in taught))]
+        if rest := [at for at in range(len(pairs)) if at not in lessons]:
+            tables.append(
+                (rest, self._read_with_model([pairs[at] for at in rest], [requests[at] for at in rest]))
+            )
+        return in_order(tables)
+
+    def ask(self, pairs: Pairs, requests: Sequence[Request]) -> list[Result]:
+        """What the model itself makes of valid pairs. They are not counted as rows."""
+        return results_of(self._read_with_model(pairs, requests)) if pairs else []
+
+    def _read_with_model(self, pairs: Pairs, requests: Sequence[Request]) -> pa.Table:
         # A context is tokenised once for all its questions, unless their settings cut it differently.
         groups = groups_of((each.window, each.max_question_tokens, each.verbatim) for each in requests)
         for group in groups:

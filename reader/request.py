@@ -5,7 +5,9 @@ from typing import Any, Self
 
 from spanmill.configs import Question, RequestSettings
 from spanmill.configs.loading import override_request
-from spanmill.reader.guide.guide import Guide, Lesson, load_guide, question_key
+from spanmill.reader.guide.guide import Guide, load_guide, question_key
+from spanmill.reader.guide.lesson import Lesson
+from spanmill.reader.guide.sentences.ranker import SentenceRanker
 from spanmill.reader.guide.verdicts import Verdict, document_digest
 
 
@@ -49,5 +51,5 @@ class Request(RequestSettings):
         verdicts = self.taught.reviewed.get(question_key(question)) if self.taught else None
         return verdicts.get(document_digest(context)) if verdicts else None
 
-    def lesson_for(self, question: str) -> Lesson | None:
+    def lesson_for(self, question: str) -> Lesson | SentenceRanker | None:
         return self.taught.by_question.get(question_key(question)) if self.taught else None

@@ -1,190 +1,249 @@
-"""From labelled rows to a guide, with each question's cross-validated precision and recall."""
+"""From examples to a guide: for each question, the method that does best on held-out documents."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
-from pydantic import BaseModel
 
-from spanmill.reader.guide.features import Features
+from spanmill.configs import RequestSettings
+from spanmill.reader.finishing.finish import finish
+from spanmill.reader.guide.document import Document, remembered_documents
 from spanmill.reader.guide.guide import Guide, question_key
-from spanmill.reader.guide.learning import HeldOut, Labelled, choose_thresholds, fit_lesson
+from spanmill.reader.guide.labels import Cell, Example, are_passages, settled
+from spanmill.reader.guide.lesson import Lesson
+from spanmill.reader.guide.options import Option
+from spanmill.reader.guide.report import (
+    ENOUGH_ANSWERS,
+    FEWEST_ANSWERS,
+    GOOD,
+    Accuracy,
+    QuestionReport,
+    Tally,
+    advice_for,
+)
+from spanmill.reader.guide.sure import Calibration, Curve, Familiarity, Outcome
+from spanmill.reader.guide.validation import CrossValidation, Method, Trial
+from spanmill.reader.guide.words import plain_letters
+from spanmill.reader.inference.taught import Draft, consult_model
 from spanmill.reader.local_model import LocalModel
 from spanmill.reader.request import Request
-from spanmill.reader.result import Result, results_of
 from spanmill.reader.rows import Row
-from spanmill.reader.text.pairs import Document
-from spanmill.reader.text.quotes import Place, find_places
 
-_FOLDS = 5
-_FEWEST_ANSWERS = 2  # documents: one to learn from, and one to check with
+__all__ = ["Accuracy", "Example", "QuestionReport", "teach"]
+
 _ANSWERS_TO_JUDGE = 5  # with fewer, finding none of them may be chance
-_ENOUGH_ANSWERS = 8
 _HOPELESS = 0.2  # the share of held-out answers that a lesson must find, whatever its threshold
-_GOOD = 0.7  # precision and recall
+
+_SPANS, _SENTENCES = Method(spans=True), Method(spans=False, ranker_weight=1)
+_WITH_SENTENCES = Method(spans=True, ranker_weight=1.5)
+_VOTE, _SAY_IN_SENTENCES = 4.0, 0.08  # the model's weights
+_GOOD_ENOUGH = 0.95  # an F-score past which no slower method is tried
+_MOST_WITH_MODEL = 100  # documents; with more, the model is slow to try and has nothing to add
+_MOST_READ_WHOLE = 60_000  # characters of all the documents, for the model to be tried untaught
+# Right values by which a method must win, to be worth the time that it takes on every document.
+_LEAD_WITH_SENTENCES, _LEAD_WITH_MODEL = 0.5, 1.5
 
 
-class Example(NamedTuple):
-    question: str
-    context: str
-    gold: Sequence[str]  # empty where the document has no answer
-    places: Sequence[Place] = ()  # of answers that need not be looked for
+def teach(
+    model: LocalModel,
+    examples: Iterable[Example],
+    request: Request,
+    requests: Mapping[str, Request] | None = None,
+    sure_precision: float = 0.95,
+    own_answers: bool = False,
+    compare: bool = False,
+) -> tuple[Guide, list[QuestionReport]]:
+    """`requests` has the settings of any question that has its own, by its text.
+
+    With `own_answers`, the labels are only what a run answered, so nothing is sure. With `compare`, every
+    cell is also read without the guide, which is slow.
+    """
+    own_requests = {question_key(question): own for question, own in (requests or {}).items()}
+    teachers: dict[str, _Teacher] = {}
+    document_of = remembered_documents()
+    # In order, so that a document's questions are matched together, and the same labels give one guide.
+    for example in sorted(examples, key=lambda each: (each.context, each.question, tuple(each.gold))):
+        if (key := question_key(example.question)) not in teachers:
+            teachers[key] = _Teacher(
+                example.question.strip(), own_requests.get(key, request), model, document_of
+            )
+        teachers[key].add(example)
+    lessons, reports = [], []
+    for key in sorted(teachers):
+        lesson, report = teachers.pop(key).teach(None if own_answers else sure_precision, compare)
+        lessons += [lesson] if lesson else []
+        reports.append(report)
+    return Guide(lessons=list(lessons)), reports
 
 
-class Accuracy(BaseModel):
-    """An answer is right when it overlaps a gold one. None where there is nothing to divide by."""
+class _Teacher:
+    """Of one question."""
 
-    precision: float | None
-    recall: float | None
-    f: float | None
+    def __init__(
+        self, question: str, request: Request, model: LocalModel, document_of: Callable[[str], Document]
+    ) -> None:
+        self._question, self._model, self._document_of = question, model, document_of
+        self._request = request.model_copy(
+            update={"taught": None, "always_answer": False, "no_answer_margin": 0}
+        )
+        self._settings = RequestSettings.of(request)
+        self._cells: dict[str, Cell] = {}
 
-    @classmethod
-    def of(cls, cells: Iterable[tuple[bool, bool, bool]]) -> "Accuracy":
-        """From whether each cell was answered, whether that answer would be right, and whether it has one."""
-        answered, right, answerable = np.array(list(cells), bool).reshape(-1, 3).T
-        hits, given, wanted = int((answered & right).sum()), int(answered.sum()), int(answerable.sum())
-        return cls(
-            precision=hits / given if given else None,
-            recall=hits / wanted if wanted else None,
-            f=2 * hits / (given + wanted) if given + wanted else None,
+    def add(self, example: Example) -> None:
+        if plain_letters(example.context[:10_000]):
+            self._cells.setdefault(example.context, Cell(example.context)).add(example, self._settings)
+
+    @cached_property
+    def _validation(self) -> CrossValidation:
+        cells = list(self._cells.values())
+        by_overlap = are_passages(cells, self._settings)
+        # A value that was not found makes any answer wrong. Of a passage, nothing can be said.
+        judged = [cell for cell in cells if cell.teaches or not by_overlap]
+        return CrossValidation(
+            self._question, settled(cells, self._settings), judged, by_overlap, self._document_of
         )
 
+    @property
+    def _answers(self) -> int:
+        return sum(bool(cell.items) for cell in self._cells.values())
 
-class QuestionReport(BaseModel):
-    question: str
-    documents: int
-    with_answer: int
-    not_found: int  # documents left out, because none of their gold answers is in their text
-    learned: bool = False
-    taught: Accuracy | None = None
-    untaught: Accuracy | None = None
-    advice: str | None = None
-
-
-class _Cell(NamedTuple):
-    context: str
-    places: list[list[Place]]  # of each gold answer, in the text as given
-
-
-def is_right(row: Result, places: list[list[Place]]) -> bool:
-    spans = (place for found in places for place in found)
-    return row.best is not None and any(start < row.best.end and row.best.start < end for start, end in spans)
-
-
-class Teacher:
-    def __init__(self, model: LocalModel, request: Request, examples: Iterable[Example]) -> None:
-        self._model = model
-        self._request = request.model_copy(update={"taught": None, "top_k": 1, "type": "text"})
-        gold: dict[str, dict[str, list[str]]] = {}  # by question and context
-        spelling: dict[str, str] = {}
-        placed: dict[tuple[str, str], list[list[Place]]] = {}
-        for question, context, answers, places in examples:
-            question = spelling.setdefault(question_key(question), question.strip())
-            gold.setdefault(question, {}).setdefault(context, []).extend(filter(str.strip, answers))
-            placed.setdefault((question, context), []).extend([place] for place in places)
-
-        self._documents = self._index(sorted({context for own in gold.values() for context in own}))
-        self._cells: dict[str, list[_Cell]] = {}
-        self._reports: dict[str, QuestionReport] = {}
-        for question, own in sorted(gold.items()):
-            cells = [
-                _Cell(text, find_places(own[text], text) + placed[question, text])
-                for text in self._documents
-                if text in own
-            ]
-            self._cells[question] = usable = [cell for cell in cells if cell.places or not own[cell.context]]
-            self._reports[question] = QuestionReport(
-                question=question,
-                documents=len(usable),
-                with_answer=sum(bool(cell.places) for cell in usable),
-                not_found=len(cells) - len(usable),
-            )
-
-    def _index(self, contexts: list[str]) -> dict[str, tuple[Document, Features]]:
-        documents = {}
-        for context in contexts:
-            tokens = self._model.loaded.tokenise([("?", context)], self._request)
-            if tokens.readable[0]:
-                documents[context] = tokens.document(0), Features.of(tokens.document(0))
-        return documents
-
-    def teach(self, compare: bool = False) -> tuple[Guide, list[QuestionReport]]:
-        """With `compare`, every cell is also read without the guide, which is slow."""
-        results = self._cross_validate(
-            [q for q, report in self._reports.items() if report.with_answer >= _FEWEST_ANSWERS]
+    def teach(self, sure_precision: float | None, compare: bool) -> tuple[Lesson | None, QuestionReport]:
+        validation, lesson = self._validation, None
+        report = QuestionReport(
+            question=self._question,
+            type=self._settings.type,
+            documents=len(validation.cells),
+            with_answer=self._answers,
+            not_found=[each for cell in self._cells.values() for each in cell.not_found],
+            measure="overlap" if validation.by_overlap else "exact",
+            agreement=sure_precision is None,
+            date_order=None if self._settings.date_order else validation.settings.date_order,
+            decimal_mark=None if self._settings.decimal_mark else validation.settings.decimal_mark,
         )
-        lessons = []
-        for (question, own), threshold in zip(
-            results.items(), choose_thresholds(list(results.values())), strict=True
-        ):
-            report = self._reports[question]
-            report.taught = Accuracy.of(
-                (each.logit >= threshold, each.right, each.answerable) for each in own
-            )
-            found = sum(each.right for each in own)
-            report.learned = report.with_answer < _ANSWERS_TO_JUDGE or found >= _HOPELESS * report.with_answer
-            if report.learned:
-                lesson = fit_lesson(question, list(map(self._labelled, self._cells[question])))
-                lessons.append(lesson.model_copy(update={"threshold": threshold}))
-        for report in self._reports.values():
-            report.advice = _advice(report)
+        if self._answers >= FEWEST_ANSWERS:
+            trial = self._best_trial()
+            report.taught = trial.accuracy
+            if self._model_does_better(trial):
+                report.method, report.untaught = "the model", self._untaught
+            elif not self._is_hopeless(trial):
+                lesson = self._calibrated(trial, sure_precision, report)
+                report.learned, report.method = True, lesson.method
         if compare:
-            self._read_untaught()
-        return Guide(lessons=lessons), list(self._reports.values())
+            report.untaught = self._untaught
+        report.advice = advice_for(report)
+        return lesson, report
 
-    def _labelled(self, cell: _Cell) -> Labelled:
-        document, features = self._documents[cell.context]
-        places = [document.cleaned.current(np.array(found, np.int32)).tolist() for found in cell.places]
-        return Labelled(document.passages, features, places)
+    def _best_trial(self) -> Trial:
+        best = self._validation.trial(_SENTENCES if self._validation.by_overlap else _SPANS)
+        for challenger, lead in self._challengers(best):
+            if _worth(challenger.tallies) >= _worth(best.tallies) + lead:
+                best = challenger
+        return best
 
-    def _cross_validate(self, questions: list[str]) -> dict[str, list[HeldOut]]:
-        results: dict[str, list[HeldOut]] = {question: [] for question in questions}
-        # Documents with an answer are dealt out first, so that every fold leaves some to learn from.
-        dealt = {q: sorted(self._cells[q], key=lambda cell: not cell.places) for q in questions}
-        for fold in range(_FOLDS):
-            lessons = [
-                fit_lesson(
-                    question, [self._labelled(cell) for at, cell in enumerate(cells) if at % _FOLDS != fold]
-                )
-                for question, cells in dealt.items()
+    def _challengers(self, first: Trial) -> Iterator[tuple[Trial, float]]:
+        """Slower methods, with the lead that each needs. Sentences and the model are no help on forms."""
+        validation, is_few = self._validation, self._answers < _ANSWERS_TO_JUDGE
+        sample = validation.cells[:_MOST_WITH_MODEL]
+        is_prose = 2 * sum(self._document_of(cell.text).is_prose for cell in sample) > len(sample)
+        if validation.by_overlap or (first.accuracy.f or 0) >= _GOOD_ENOUGH or not (is_prose or is_few):
+            return
+        without_model = first
+        if is_prose:
+            with_sentences = validation.trial(_WITH_SENTENCES)
+            yield with_sentences, _LEAD_WITH_SENTENCES
+            without_model = max(first, with_sentences, key=lambda trial: _worth(trial.tallies))
+        if len(validation.cells) <= _MOST_WITH_MODEL:
+            lead = 0 if is_few else _LEAD_WITH_MODEL
+            yield self._with_model(without_model, _VOTE), lead
+            if is_prose and (without_model.accuracy.f or 0) < GOOD:
+                yield self._with_model(validation.trial(_SENTENCES), _SAY_IN_SENTENCES), lead
+
+    def _with_model(self, trial: Trial, weight: float) -> Trial:
+        validation, method = self._validation, trial.method._replace(model_weight=weight)
+        # Sentences are all read, since their threshold is not known until then.
+        thresholds = trial.thresholds if method.spans else [-100.0]
+        drafts = [
+            Draft(
+                validation.lesson(method, thresholds, at),
+                self._document_of(cell.text),
+                self._request,
+                options,
+            )
+            for at, (cell, options) in enumerate(zip(validation.cells, trial.options, strict=True))
+        ]
+        consult_model(drafts, self._model.ask)
+        return validation.judged(method, [draft.options for draft in drafts])
+
+    def _is_hopeless(self, trial: Trial) -> bool:
+        validation = self._validation
+        found = sum(
+            validation.is_right(cell, options[0])
+            for cell, options in zip(validation.cells, trial.options, strict=True)
+            if options
+        )
+        if self._answers < _ANSWERS_TO_JUDGE:
+            return not (found or validation.by_overlap)
+        return found < _HOPELESS * self._answers
+
+    def _model_does_better(self, trial: Trial) -> bool:
+        is_quick = sum(len(cell.text) for cell in self._validation.cells) <= _MOST_READ_WHOLE
+        if (
+            self._validation.by_overlap
+            or not is_quick
+            or (trial.accuracy.f or 0) >= GOOD
+            or self._answers >= ENOUGH_ANSWERS * 2
+        ):
+            return False
+        return _worth(self._untaught_tallies) >= _worth(trial.tallies) + _LEAD_WITH_MODEL
+
+    @cached_property
+    def _untaught_tallies(self) -> list[Tally]:
+        cells = self._validation.cells
+        rows = [Row(self._question, cell.text, self._request) for cell in cells]
+        results = self._model.ask([row[:2] for row in rows], [self._request.for_model()] * len(rows))
+        tallies = []
+        for cell, result in zip(cells, map(finish, rows, results), strict=True):
+            spans = [each.span for each in result.items or filter(None, [result.best])]
+            tallies.append(
+                self._validation.tally(cell, [Option(span, 0, "", result.value) for span in spans])
+            )
+        return tallies
+
+    @property
+    def _untaught(self) -> Accuracy:
+        return Accuracy.of(self._untaught_tallies)
+
+    def _calibrated(self, trial: Trial, precision: float | None, report: QuestionReport) -> Lesson:
+        validation = self._validation
+        lesson = validation.lesson(trial.method, trial.thresholds)
+        outcomes = [
+            Outcome(lesson.decide(options), tally.is_right)
+            for options, tally in zip(trial.options, trial.tallies, strict=True)
+        ]
+        if lesson.type == "yes_no":  # only its evidence was measured
+            precision = None
+        # An empty cell means little from a lesson that has seen few answers, or that misses them.
+        finds_answers = self._answers >= ENOUGH_ANSWERS and (trial.accuracy.recall or 0) >= GOOD
+        sketches = np.array([self._document_of(cell.text).sketch for cell in validation.cells])
+        calibration = Calibration(
+            is_measured=precision is not None,
+            answers=Curve.of([each for each in outcomes if each.decision.chosen], precision),
+            blanks=Curve.of(
+                [each for each in outcomes if not each.decision.chosen], precision if finds_answers else None
+            ),
+            familiarity=Familiarity.of(sketches),
+        )
+        if calibration.is_measured:
+            sure = [
+                right for decision, right in outcomes if calibration.curve_for(decision).is_sure(decision)
             ]
-            request = self._request.model_copy(
-                update={"taught": Guide(lessons=lessons), "always_answer": True}
+            report.sure_share, report.sure_right = (
+                len(sure) / len(outcomes),
+                sum(sure) / len(sure) if sure else None,
             )
-            held_out = [(question, cell) for question, cells in dealt.items() for cell in cells[fold::_FOLDS]]
-            for question, cell, row in self._read(held_out, request):
-                logit = -np.inf if row.gap is None else -row.gap
-                results[question].append(HeldOut(logit, is_right(row, cell.places), bool(cell.places)))
-        return results
-
-    def _read_untaught(self) -> None:
-        read = self._read(
-            [(question, cell) for question, cells in self._cells.items() for cell in cells], self._request
-        )
-        for report in self._reports.values():
-            report.untaught = Accuracy.of(
-                (row.best is not None, is_right(row, cell.places), bool(cell.places))
-                for question, cell, row in read
-                if question == report.question
-            )
-
-    def _read(self, cells: list[tuple[str, _Cell]], request: Request) -> list[tuple[str, _Cell, Result]]:
-        rows = results_of(
-            self._model.read([Row(question, cell.context, request) for question, cell in cells])
-        )
-        return [(question, cell, row) for (question, cell), row in zip(cells, rows, strict=True)]
+        return lesson.model_copy(update={"calibration": calibration})
 
 
-def _advice(report: QuestionReport) -> str | None:
-    more = f"label {_ENOUGH_ANSWERS - report.with_answer} more documents that answer it"
-    if report.taught is None:
-        return f"left out: {more}"
-    if not report.learned:
-        return "left out: its answers have too little in common; check the labels, or add more"
-    if report.with_answer < _ENOUGH_ANSWERS:
-        return more
-    if (report.taught.recall or 0) < _GOOD:
-        return "it misses answers: label more documents that answer it"
-    if (report.taught.precision or 0) < _GOOD:
-        return "it picks wrong passages: label more documents, with and without an answer"
-    return None
+def _worth(tallies: Sequence[Tally]) -> float:
+    """The F-score, on a scale where one more right value adds about one."""
+    return (Accuracy.of(tallies).f or 0) * sum(each.wanted for each in tallies)

@@ -30,7 +30,7 @@ from spanmill.reader.local_model import LocalModel
 from spanmill.reader.model_cache import open_models
 from spanmill.reader.request import Request
 from spanmill.reader.rows import Row
-from spanmill.reader.teaching import Example, Teacher
+from spanmill.reader.teaching import Example, teach
 from spanmill.udfs.columns import find_text
 
 
@@ -74,7 +74,7 @@ def teach_guide(
         else:
             found = _from_sheet(session, labels, answers, reader)
 
-    learned, reports = Teacher(model, reader.request, found.examples).teach(compare)
+    learned, reports = teach(model, found.examples, reader.request, compare=compare)
     if not (learned.lessons or found.verdicts):
         reasons = (
             "; ".join(dict.fromkeys(report.advice or "" for report in reports)) or "LABELS has no usable row"

@@ -1,87 +1,30 @@
-"""A guide: for each question, weights that score sentences, and a threshold below which none answers.
+"""A guide: a lesson for each question, and what reviewers have settled.
 
 It is a JSON file of numbers. Words are there only as hashes.
 """
 
-import hashlib
 import re
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Annotated, Self
 
-import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, ValidationError
 
 from spanmill.configs import SpanmillError
-from spanmill.reader.guide.features import Bag, Features, Floats
+from spanmill.reader.guide.lesson import Lesson
+from spanmill.reader.guide.sentences.ranker import SentenceRanker
+from spanmill.reader.guide.stored import Stored
 from spanmill.reader.guide.verdicts import Verdict
-from spanmill.reader.text.passages import Indices
 
-FORMAT_VERSION = 1  # raise when a file's numbers would be read differently, as after a change to the features
-
-_CLUES = 7
-_NEIGHBOUR_SHARE = 0.15  # of each neighbouring passage's score, above the document's usual
+FORMAT_VERSION = 2  # raise when a file's numbers would be read differently, as after a change to the features
 
 
-class _Plain(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class Ranker(_Plain):
-    """A logistic regression over one kind of unit."""
-
-    terms: list[Annotated[int, Field(ge=0, lt=2**32)]]
-    weights: list[float]
-    clue_weights: Annotated[list[float], Field(min_length=_CLUES, max_length=_CLUES)]
-    bias: float
-
-    @model_validator(mode="after")
-    def _check_lengths(self) -> Self:
-        if len(self.terms) != len(self.weights):
-            raise ValueError("terms and weights differ in length")
-        return self
-
-    @cached_property
-    def _arrays(self) -> tuple[Indices, Floats]:
-        return np.array(self.terms, np.int64), np.array(self.weights)
-
-    def logits(self, bag: Bag, question: str) -> Floats:
-        """[unit]"""
-        terms, weights = self._arrays
-        own = np.zeros(len(bag.terms))
-        _, in_bag, in_ranker = np.intersect1d(bag.terms, terms, assume_unique=True, return_indices=True)
-        own[in_bag] = weights[in_ranker]
-        from_terms = np.bincount(bag.rows, own[bag.columns] * bag.values, bag.index.unit_count)
-        return np.asarray(from_terms + bag.clues(question) @ self.clue_weights + self.bias)
-
-
-class Lesson(_Plain):
-    question: str
-    passages: Ranker
-    sentences: Ranker
-    threshold: float = 0.0
-
-    @cached_property
-    def digest(self) -> str:
-        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:32]
-
-    def sentence_logits(self, features: Features, passage_of: Indices) -> Floats:
-        """[sentence]: half its own and half its passage's, less the threshold."""
-        passages = self.passages.logits(features.passages, self.question)
-        raised = np.pad(passages - np.median(passages), 1)
-        passages = passages + _NEIGHBOUR_SHARE * (raised[:-2] + raised[2:])
-        return (
-            passages[passage_of] + self.sentences.logits(features.sentences, self.question)
-        ) / 2 - self.threshold
-
-
-class Guide(_Plain):
+class Guide(Stored):
     format_version: int = FORMAT_VERSION
-    lessons: list[Lesson]
-    verdicts: list[Verdict] = []  # of any two on one cell, the later holds
+    lessons: list[Lesson | SentenceRanker]
+    verdicts: list[Verdict] = Field(default_factory=list)  # of any two on one cell, the later holds
 
     @cached_property
-    def by_question(self) -> dict[str, Lesson]:
+    def by_question(self) -> dict[str, Lesson | SentenceRanker]:
         return {question_key(lesson.question): lesson for lesson in self.lessons}
 
     @cached_property

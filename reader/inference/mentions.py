@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from spanmill.reader.guide.guide import Lesson
+from spanmill.reader.guide.sentences.ranker import SentenceRanker
 from spanmill.reader.inference.best_first import FIRST_BONUS, LATER_BONUS, skipped_note
-from spanmill.reader.inference.taught import GUIDED, guide_score, sentence_logits
+from spanmill.reader.inference.format_1 import guide_score, sentence_logits
+from spanmill.reader.inference.taught import GUIDED
 from spanmill.reader.request import Request
 from spanmill.reader.result import Candidate, Result, results_of
 from spanmill.reader.schema import GUIDE, MODEL, joined_notes
@@ -73,7 +74,11 @@ class _Found:
 
 
 def read_mentions(
-    tokens: TokenisedPairs, request: Request, pairs: Sequence[int], lessons: Mapping[int, Lesson], read: Read
+    tokens: TokenisedPairs,
+    request: Request,
+    pairs: Sequence[int],
+    lessons: Mapping[int, SentenceRanker],
+    read: Read,
 ) -> list[Result]:
     """A result for each pair, whose candidates are all the spans that answered."""
     found = {pair: _Found() for pair in pairs}
@@ -107,7 +112,7 @@ def _all_stretches(tokens: TokenisedPairs, request: Request, pair: int, found: _
 
 
 def _guided_stretches(
-    tokens: TokenisedPairs, request: Request, lessons: Mapping[int, Lesson], found: dict[int, _Found]
+    tokens: TokenisedPairs, request: Request, lessons: Mapping[int, SentenceRanker], found: dict[int, _Found]
 ) -> list[_Stretch]:
     stretches = []
     for pair, logits in sentence_logits(tokens, lessons):

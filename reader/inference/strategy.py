@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from spanmill.reader.guide.sentences.ranker import SentenceRanker
 from spanmill.reader.inference.best_first import read_best_first, skipped_note
+from spanmill.reader.inference.format_1 import read_taught
 from spanmill.reader.inference.mentions import read_mentions
-from spanmill.reader.inference.taught import read_taught
 from spanmill.reader.request import Request
 from spanmill.reader.result import Result, results_of, table_of
 from spanmill.reader.rows import groups_of, in_order
@@ -40,7 +41,7 @@ def _answer_alike(
     lessons = {
         pair: lesson
         for pair in (readable.tolist() if request.taught else [])
-        if (lesson := request.lesson_for(tokens.pairs[pair][0]))
+        if isinstance(lesson := request.lesson_for(tokens.pairs[pair][0]), SentenceRanker)
     }
     whole = np.ones(len(tokens.pairs), bool)
     if request.type == "list":

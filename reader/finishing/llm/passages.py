@@ -5,7 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from spanmill.reader.finishing.llm.prompt import Inquiry
-from spanmill.reader.guide.features import Features
+from spanmill.reader.guide.document import Document
+from spanmill.reader.guide.sentences.features import Features
+from spanmill.reader.guide.sentences.ranker import SentenceRanker
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.result import Result
 from spanmill.reader.rows import Row
@@ -15,6 +17,7 @@ from spanmill.reader.values.excerpt import Span
 
 _WHOLE_TEXT = 2000  # characters; a text up to this is its own best passage
 _PASSAGES = 6  # of about a hundred tokens
+_TAUGHT_PLACES = 4
 
 
 class PassagePicker:
@@ -43,14 +46,15 @@ class PassagePicker:
         passages = document.passages
         edges = passages.sentence_chars[passages.first_sentences].astype(np.int32)
         starts, ends = document.cleaned.original(edges[:-1], edges[1:])
-        if lesson := row.request.lesson_for(row.question):
+        lesson, wanted = row.request.lesson_for(row.question), [] if start is None else [start]
+        if isinstance(lesson, SentenceRanker):
             logits = lesson.sentence_logits(Features.of(document), passages.passage_of)
             scores = np.maximum.reduceat(logits, passages.first_sentences[:-1])
         else:
             scores = document.passage_terms.bm25(row.question)
-            scores[0] = np.inf
-        if start is not None:
-            scores[max(0, int(starts.searchsorted(start, "right")) - 1)] = np.inf
+            options = lesson.options(Document(row.context))[:_TAUGHT_PLACES] if lesson else []
+            wanted += [0, *(option.span.start for option in options)]
+        scores[np.maximum(0, starts.searchsorted(wanted, "right") - 1)] = np.inf
 
         spans: list[Span] = []
         chosen = sorted(np.argsort(-scores, kind="stable")[:_PASSAGES].tolist())

@@ -8,8 +8,7 @@ from leases import LAW, LIFT, PETS, labelled, lease
 
 from spanmill.configs import SpanmillError
 from spanmill.reader import Reader
-from spanmill.reader.guide.learning import HeldOut, choose_thresholds
-from spanmill.reader.teaching import Example, Teacher
+from spanmill.reader.teaching import Example, teach
 from spanmill.reader.text.quotes import find_places
 
 
@@ -20,24 +19,21 @@ def examples(seeds):
 
 @pytest.fixture(scope="module")
 def taught(real, tmp_path_factory):
-    guide, reports = Teacher(real.model, real.request, examples(range(12))).teach()
+    guide, reports = teach(real.model, examples(range(12)), real.request)
     path = tmp_path_factory.mktemp("guide") / "guide.json"
     path.write_text(guide.model_dump_json())
     return path, {report.question: report for report in reports}
 
 
-def test_a_guide_finds_answers_and_absences_in_unseen_documents_from_a_sentence_or_two(real, taught):
+def test_a_guide_finds_answers_and_absences_in_unseen_documents(real, taught):
     for seed in range(100, 112):
         text, gold = lease(seed)
         real.stats.take()
         law, pets = real.answer([f"  {LAW.upper()}", PETS], [text] * 2, guide=taught[0]).to_pylist()
-        assert real.stats.counts["tokens"] < 200
+        assert real.stats.counts["tokens"] == 0
         assert text[law["start"] : law["end"]] == law["answer"]
-        assert gold[LAW][0].split()[-1] in law["answer"]
-        assert (pets["status"], pets["note"]) == (
-            "answered" if gold[PETS] else "no_answer",
-            "text skipped: read by the guide",
-        )
+        assert [law["answer"]] == gold[LAW]
+        assert (pets["status"], pets["source"]) == ("answered" if gold[PETS] else "no_answer", "guide")
         assert all(animal in pets["answer"] for animal in gold[PETS])
         assert min(law["score"], pets["score"] or pets["no_answer_score"]) > 0.5
 
@@ -80,8 +76,8 @@ def test_labels_with_nothing_in_common_are_not_learned(real):
         start = rng.randrange(500, len(text) - 100)
         noise.append(Example("What is marked?", text, [text[start : start + 90]]))
     unfound = Example("What is marked?", lease(10)[0], ["words that are not there"])
-    guide, [report] = Teacher(real.model, real.request, [*noise, unfound]).teach()
-    assert (guide.lessons, report.not_found, "too little in common" in report.advice) == ([], 1, True)
+    guide, [report] = teach(real.model, [*noise, unfound], real.request)
+    assert (guide.lessons, len(report.not_found), "too little in common" in report.advice) == ([], 1, True)
 
 
 def test_a_guide_is_numbers_and_questions_and_the_same_each_time(real, taught):
@@ -94,8 +90,8 @@ def test_a_guide_is_numbers_and_questions_and_the_same_each_time(real, taught):
         )
 
     content = taught[0].read_text()
-    assert sorted(texts(json.loads(content))) == sorted([LAW, PETS])
-    again, _ = Teacher(real.model, real.request, examples(range(12))[::-1]).teach()
+    assert sorted(texts(json.loads(content))) == sorted([LAW, PETS, "text", "text"])
+    again, _ = teach(real.model, examples(range(12))[::-1], real.request)
     assert again.model_dump_json() == content
 
 
@@ -121,11 +117,3 @@ def test_gold_is_found_whatever_its_spacing_and_as_a_whole_word_first():
         [(10, 13)],
         [(0, 5)],
     ]
-
-
-def test_a_question_moves_from_the_shared_threshold_only_as_its_results_ask():
-    usual = [HeldOut(1, True, True), HeldOut(-1, False, False)] * 10
-    high = [HeldOut(3, True, True), HeldOut(1, False, False)] * 10
-    thresholds = choose_thresholds([usual, usual, usual, high, []])
-    assert -0.5 < thresholds[0] < 0.5 and 1 < thresholds[3] < 3
-    assert abs(thresholds[4]) < 0.5

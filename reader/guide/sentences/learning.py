@@ -1,15 +1,14 @@
-"""Fitting one question's lesson to labelled documents, and choosing thresholds from held-out results."""
+"""Fitting one question's sentence ranker to labelled documents."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from spanmill.reader.guide.features import Bag, Features, Floats
-from spanmill.reader.guide.guide import Lesson, Ranker
+from spanmill.reader.guide.sentences.features import Bag, Features, Floats
+from spanmill.reader.guide.sentences.ranker import Ranker, SentenceRanker
 from spanmill.reader.text.passages import Indices, Passages
 
 _REGULARISATION = 0.1  # scikit-learn's C
@@ -18,27 +17,14 @@ _RATIO_POWER = 0.8
 _LEAST_OVERLAP = 60  # characters of a label, or else half of it, that a unit must hold
 _DIGITS = 4  # that a weight keeps in the file
 
-_THRESHOLDS = np.arange(-5, 5, 0.05)
-_BREAK_EVEN = 0.42  # F-score gains from an answer that is right more often than half the F-score
-_SOFTNESS = 0.3  # logits; a result near a threshold counts partly on each side
-_SHRINKAGE = 0.3
-
 
 class Labelled(NamedTuple):
     passages: Passages
     features: Features
-    places: list[list[tuple[int, int]]]  # for each gold answer, wherever it stands in the cleaned text
+    places: Sequence[Sequence[tuple[int, int]]]  # for each gold answer, wherever it stands
 
 
-class HeldOut(NamedTuple):
-    """What a lesson made of a document that it had not seen."""
-
-    logit: float
-    right: bool
-    answerable: bool
-
-
-def fit_lesson(question: str, documents: Sequence[Labelled]) -> Lesson:
+def fit_sentence_ranker(question: str, documents: Sequence[Labelled]) -> SentenceRanker:
     """At least one of the documents has an answer."""
     passages = [
         (each.features.passages, each.passages.sentence_chars[each.passages.first_sentences])
@@ -49,10 +35,10 @@ def fit_lesson(question: str, documents: Sequence[Labelled]) -> Lesson:
     for units in (passages, sentences):
         labels = [_labels(edges, each.places) for (_, edges), each in zip(units, documents, strict=True)]
         rankers.append(_fit_ranker(question, [bag for bag, _ in units], np.concatenate(labels)))
-    return Lesson(question=question, passages=rankers[0], sentences=rankers[1])
+    return SentenceRanker(question=question, passages=rankers[0], sentences=rankers[1])
 
 
-def _labels(edges: Indices, places: list[list[tuple[int, int]]]) -> Floats:
+def _labels(edges: Indices, places: Sequence[Sequence[tuple[int, int]]]) -> Floats:
     """[unit]: 1 where an answer first stands, and 0 where none does. A name said again later is NaN."""
 
     def overlaps(start: int, end: int) -> Indices:
@@ -106,19 +92,3 @@ def _log_count_ratios(answers: sparse.csr_matrix, others: sparse.csr_matrix) -> 
     usual = (others.getnnz(axis=0) + 1) / others.shape[0]
     in_answers = (answers.getnnz(axis=0) + _PRIOR_UNITS * usual) / (answers.shape[0] + _PRIOR_UNITS)
     return np.asarray(np.abs(np.log(in_answers / usual)) ** _RATIO_POWER)
-
-
-def choose_thresholds(results: Sequence[Sequence[HeldOut]]) -> list[float]:
-    """For each question. Its few results only pull it away from the threshold that suits them all."""
-
-    def gains(own: Sequence[HeldOut]) -> Floats:
-        worth: NDArray[np.float64] = np.array([each.right - _BREAK_EVEN for each in own])
-        above = np.array([each.logit for each in own]) - _THRESHOLDS[:, None]
-        return np.asarray((1 + np.tanh(above / _SOFTNESS / 2)) / 2 @ worth)
-
-    def best(gain: Floats, near: float) -> float:
-        return round(float(_THRESHOLDS[np.argmax(gain - _SHRINKAGE * (_THRESHOLDS - near) ** 2)]), 2)
-
-    each = list(map(gains, results))
-    shared = best(sum(each, np.zeros(len(_THRESHOLDS))), 0)
-    return [best(gain, shared) for gain in each]

@@ -1,0 +1,178 @@
+"""What a guide knows about one question."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Annotated, Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from spanmill.configs import RequestSettings
+from spanmill.configs.settings import AnswerType
+from spanmill.reader.guide.document import Document
+from spanmill.reader.guide.options import Decision, Option, best_first, decide_list, decide_one
+from spanmill.reader.guide.sentences.ranker import SentenceRanker
+from spanmill.reader.guide.spans.scorer import SpanScorer
+from spanmill.reader.guide.stored import Stored
+from spanmill.reader.guide.sure import Calibration
+from spanmill.reader.guide.words import plain_letters
+from spanmill.reader.values.excerpt import Span
+from spanmill.reader.values.parsing import PARSED_TYPES
+
+_SENTENCE_OPTIONS = 6
+_EXCERPTS = 2  # at most this many of a document are read by the model
+_SENTENCE_BEHIND = 1.0  # logits by which a sentence that is read may trail the best
+_LEAST_REACH, _MOST_REACH = 100, 400  # characters that the model reads on each side of a value
+_MOST_AGAINST, _MOST_FOR = 12, 8  # logits of the model's that count, for and against a sentence
+
+
+class Reading(NamedTuple):
+    """What the model made of the text around one option."""
+
+    option: Option
+    spans: list[tuple[Span, float]]  # best first, with their scores
+    gap: float  # how far no-answer was ahead
+
+
+class Lesson(Stored):
+    question: str
+    type: AnswerType
+    # As they were set, or as the labels settled them.
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal_mark: Literal[".", ","] | None = None
+
+    # With both, a span's logit gains a share of its sentence's.
+    spans: SpanScorer | None = None
+    ranker: SentenceRanker | None = None
+    ranker_weight: float = 1.0
+    model_weight: float = 0.0
+    thresholds: Annotated[list[float], Field(min_length=1)]  # of a list's first item, its second, and so on
+    calibration: Calibration = Calibration()
+
+    @model_validator(mode="after")
+    def _check_scorers(self) -> Self:
+        if not (self.spans or self.ranker):
+            raise ValueError("a lesson scores spans, sentences or both")
+        return self
+
+    @cached_property
+    def settings(self) -> RequestSettings:
+        return RequestSettings(type=self.type, date_order=self.date_order, decimal_mark=self.decimal_mark)
+
+    @property
+    def model_picks_words(self) -> bool:
+        """A sentence is no value, unless the question asks for a passage."""
+        return not self.spans and self.type not in ("passage", "yes_no")
+
+    @property
+    def method(self) -> str:
+        parts = {
+            "spans": self.spans,
+            "sentences": self.ranker,
+            "the model": self.model_weight or self.model_picks_words,
+        }
+        return " and ".join(name for name, part in parts.items() if part)
+
+    def options(self, document: Document) -> list[Option]:
+        """Best first, and with no help from the model."""
+        if not len(document.words):
+            return []
+        by_sentence = np.zeros(0)
+        if self.ranker:
+            by_sentence = self.ranker.sentence_logits(
+                document.sentence_features, document.passages.passage_of
+            )
+        if not self.spans:
+            best = np.argsort(-by_sentence, kind="stable")[:_SENTENCE_OPTIONS].tolist()
+            return [Option(document.sentence(at), float(by_sentence[at]), str(at)) for at in best]
+        candidates, logits = self.spans.scored(document.page, self.settings)
+        if self.ranker:
+            sentences = document.passages.sentence_chars[1:-1].searchsorted(candidates.starts, "right")
+            logits += self.ranker_weight * by_sentence[sentences]
+        return self.spans.options(document.page, self.settings, candidates, logits)
+
+    def excerpts(
+        self, document: Document, options: Sequence[Option], margin: float
+    ) -> list[tuple[Option, Span]]:
+        """What the model is to read. That is nothing where it could not change the result."""
+        if not (options and (self.model_weight or self.model_picks_words)):
+            return []
+        best, threshold = options[0].logit, self.thresholds[0] - margin
+        if best + self.model_weight * (1 if self.spans else _MOST_FOR) < threshold:
+            return []
+        if not self.spans:
+            return [(each, each.span) for each in options[:_EXCERPTS] if each.logit > best - _SENTENCE_BEHIND]
+        if self.decide(options, margin).lead > self.model_weight:
+            return []
+        excerpts: list[tuple[Option, Span]] = []
+        for option in options:
+            is_new = not any(option.span.overlaps(span) for _, span in excerpts)
+            if is_new and len(excerpts) < _EXCERPTS and option.logit > best - self.model_weight:
+                excerpts.append((option, _around(document, option.span)))
+        return excerpts
+
+    def with_readings(
+        self, document: Document, options: Sequence[Option], readings: Sequence[Reading]
+    ) -> list[Option]:
+        """The options, once the model has had its say."""
+        if not readings:
+            return list(options)
+        if not self.spans:
+            return self._from_sentences(document, options, readings)
+        # A value that only the model found starts level with the first that the lesson would leave.
+        passed_over = options[min(max(1, len(self.decide(options).chosen)), len(options) - 1)]
+        by_key, votes = {option.key: option for option in options[::-1]}, {}
+        for span, score in (found for reading in readings for found in reading.spans):
+            option = self.spans.option_at(document.page, self.settings, span)
+            if option.key:
+                by_key.setdefault(option.key, option._replace(logit=passed_over.logit - 1))
+                votes[option.key] = max(score, votes.get(option.key, 0.0))
+        voted = [
+            each._replace(logit=each.logit + self.model_weight * votes.get(key, 0))
+            for key, each in by_key.items()
+        ]
+        return _apart(best_first(voted)) if self.type == "list" else best_first(voted)
+
+    def _from_sentences(
+        self, document: Document, options: Sequence[Option], readings: Sequence[Reading]
+    ) -> list[Option]:
+        found = []
+        for sentence, spans, gap in readings:
+            logit = sentence.logit - self.model_weight * min(max(gap, -_MOST_FOR), _MOST_AGAINST)
+            for span, score in spans if self.model_picks_words else [(sentence.span, 1.0)]:
+                option = Option(span, 0, plain_letters(document.text[slice(*span)]))
+                if self.type in PARSED_TYPES:
+                    option = document.page.value_at(span, self.settings)
+                # A sentence's lower candidates keep their distance from its first, unless all are items.
+                is_lower = self.model_picks_words and self.type != "list"
+                behind = math.log(max(score, 1e-9) / max(spans[0][1], 1e-9)) if is_lower else 0
+                found.append(option._replace(logit=logit + behind))
+        return _apart(best_first(found))
+
+    def decide(self, options: Sequence[Option], margin: float = 0) -> Decision:
+        if self.type == "list":
+            return decide_list(options, self.thresholds, margin)
+        return decide_one(options, self.thresholds[0], margin)
+
+
+def _around(document: Document, span: Span) -> Span:
+    """Its sentence, cut or grown to a length that gives the model enough to go on."""
+    edges, words = document.passages.sentence_chars, document.words
+    start = np.clip(
+        edges[document.sentence_at(span.start)], span.start - _MOST_REACH, span.start - _LEAST_REACH
+    )
+    end = np.clip(
+        edges[document.sentence_at(span.end - 1) + 1], span.end + _LEAST_REACH, span.end + _MOST_REACH
+    )
+    first, last = words.covering(start, end)
+    return Span(int(words.starts[first]), int(words.ends[last])).joined(span)
+
+
+def _apart(options: Sequence[Option]) -> list[Option]:
+    """Of any that overlap or are the same value, the earlier stays."""
+    kept: list[Option] = []
+    for option in options:
+        if not any(option.span.overlaps(other.span) or option.key == other.key for other in kept):
+            kept.append(option)
+    return kept

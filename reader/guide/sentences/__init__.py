@@ -1,0 +1,1 @@
+"""Ranking the sentences of a document by how well they answer one question."""

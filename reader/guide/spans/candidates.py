@@ -1,0 +1,167 @@
+"""A document's candidates for a value, with their features, which all its questions share."""
+
+import zlib
+from collections.abc import Callable
+from datetime import date
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spanmill.configs import RequestSettings
+from spanmill.reader.guide.matching import parsed_in
+from spanmill.reader.guide.options import Option
+from spanmill.reader.guide.spans.features import (
+    Features,
+    end_features,
+    inside_features,
+    run_features,
+    start_features,
+    value_features,
+)
+from spanmill.reader.guide.spans.layout import Layout, scrambled
+from spanmill.reader.guide.words import Hashes, Words
+from spanmill.reader.text.passages import Indices
+from spanmill.reader.values.excerpt import Parsed, Span
+
+Weights = NDArray[np.float32]  # [slot]
+_Edge = Callable[[Layout, Indices], Features]
+
+_BLOCK = 1 << 16  # words whose features are held at once
+
+
+class Candidates(NamedTuple):
+    """Each array is [candidate]."""
+
+    first: Indices  # word
+    last: Indices
+    starts: Indices  # character
+    ends: Indices
+    keys: Hashes  # equal for the same value
+    own: Features
+
+    def take(self, which: Indices) -> "Candidates":
+        own = self.own[:, which]
+        return Candidates(
+            self.first[which], self.last[which], self.starts[which], self.ends[which], self.keys[which], own
+        )
+
+
+class _Values(NamedTuple):
+    parsed: list[Parsed]
+    candidates: Candidates
+    edges: Features
+
+
+def summed(weights: Weights, features: Features) -> NDArray[np.float32]:
+    return np.asarray(weights.take(features).sum(axis=0))
+
+
+class Page:
+    """A document, as a span scorer sees it."""
+
+    def __init__(self, words: Words) -> None:
+        self.words = words
+        self._word_features: dict[_Edge, Features] = {}
+        self._values: dict[tuple[str | None, ...], _Values] = {}
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.words)
+
+    def runs(self, first: Indices, last: Indices) -> Candidates:
+        words, own = self.words, run_features(self.layout, first, last)
+        return Candidates(
+            first, last, words.starts[first], words.ends[last], words.hash_of_run(first, last), own
+        )
+
+    def best_runs(self, weights: Weights, longest: int, count: int) -> tuple[Candidates, NDArray[np.float32]]:
+        """Those of up to `longest` words that score highest by their words, and their whole scores."""
+        opening, closing, inside = (
+            self._word_scores(weights, edge) for edge in (start_features, end_features, inside_features)
+        )
+        sums = np.cumsum(inside, dtype=np.float64)
+        opening, closing = opening - (sums - inside), np.append(closing + sums, np.full(longest, -np.inf))
+        # The best runs start at the words with the best runs, so only those are laid out in full.
+        reach = _running_max(closing, longest)[: len(opening)]
+        firsts = highest(opening + reach, count)
+        scores = (opening[firsts, None] + closing[firsts[:, None] + np.arange(longest)]).ravel()
+        best = highest(scores, count)
+        best = best[scores[best] > -np.inf]
+        first = firsts[best // longest]
+        runs = self.runs(first, first + best % longest)
+        return runs, scores[best].astype(np.float32) + summed(weights, runs.own)
+
+    def _word_scores(self, weights: Weights, edge: _Edge) -> NDArray[np.float32]:
+        count = len(self.words)
+        if count > _BLOCK:
+            blocks = np.array_split(np.arange(count), count // _BLOCK + 1)
+            return np.concatenate([summed(weights, edge(self.layout, block)) for block in blocks])
+        if edge not in self._word_features:
+            self._word_features[edge] = edge(self.layout, np.arange(count))
+        return summed(weights, self._word_features[edge])
+
+    def features_at(self, edge: _Edge, words: Indices) -> Features:
+        known = self._word_features.get(edge)
+        return edge(self.layout, words) if known is None else known[:, words]
+
+    def values(self, settings: RequestSettings) -> Candidates:
+        """Every date, or every number."""
+        return self._parsed(settings).candidates
+
+    def value_scores(self, weights: Weights, settings: RequestSettings) -> NDArray[np.float32]:
+        values = self._parsed(settings)
+        return summed(weights, values.candidates.own) + summed(weights, values.edges)
+
+    def value_at(self, span: Span, settings: RequestSettings) -> Option:
+        """The first date or number that the span touches. If there is none, the option has no key."""
+        values = self._parsed(settings)
+        at = int(values.candidates.ends.searchsorted(span.start, "right"))
+        if at == len(values.parsed) or not (found := values.parsed[at]).span.overlaps(span):
+            return Option(span, 0, "")
+        return Option(found.span, 0, " ".join(found.values) or str(found.span), found.value)
+
+    def _parsed(self, settings: RequestSettings) -> _Values:
+        key = settings.type, settings.date_order, settings.decimal_mark
+        if key not in self._values:
+            # Half a date is still the date of its document. A time or a telephone number is no amount.
+            found = [
+                each
+                for each in parsed_in(self.words.text, settings)
+                if each.values or settings.type == "date"
+            ]
+            starts, ends = np.array([each.span for each in found], np.int64).reshape(-1, 2).T
+            first, last = self.words.covering(starts, ends)
+            keys = scrambled(np.array(list(map(_key, found)), np.uint64))
+            sizes = np.array([_size(each, settings.type) for each in found])
+            own = value_features(self.layout, first, last, keys, sizes)
+            edges = np.concatenate((start_features(self.layout, first), end_features(self.layout, last)))
+            self._values[key] = _Values(found, Candidates(first, last, starts, ends, keys, own), edges)
+        return self._values[key]
+
+
+def _key(parsed: Parsed) -> int:
+    """Zero where it has no value."""
+    return zlib.crc32(" ".join(parsed.values).encode())
+
+
+def _size(parsed: Parsed, kind: str) -> float:
+    if not parsed.values:
+        return 0
+    return date.fromisoformat(parsed.values[0]).toordinal() if kind == "date" else float(parsed.values[0])
+
+
+def highest(scores: NDArray[np.float64], count: int) -> Indices:
+    return (
+        np.arange(len(scores)) if len(scores) <= count else np.sort(np.argpartition(-scores, count)[:count])
+    )
+
+
+def _running_max(values: NDArray[np.float64], width: int) -> NDArray[np.float64]:
+    """Of each `width` values in a row, in as many steps as that has binary digits."""
+    covered = 1
+    while covered < width:
+        step = min(covered, width - covered)
+        values, covered = np.maximum(values[:-step], values[step:]), covered + step
+    return values

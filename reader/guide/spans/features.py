@@ -1,0 +1,245 @@
+"""What is known of a span: the words before, above and after it, those in it, and its value.
+
+Each feature is hashed with its name to a slot among a lesson's weights. So a change to any of them needs a
+new format of guide.
+"""
+
+import zlib
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spanmill.reader.guide.spans.layout import NEW_CELL, NEW_LINE, Layout, repeats, scrambled
+from spanmill.reader.guide.words import Hashes
+from spanmill.reader.text.passages import Indices
+
+SLOT_BITS = 20
+ABSENT = 0  # the slot of a feature that a span lacks, whose weight stays zero
+
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+Features = NDArray[np.int32]  # [feature, span]: slots
+_Column = NDArray[Any]  # [span], or [span, several] for a bag
+
+
+@cache
+def _salt(name: str) -> np.uint64:
+    return scrambled(np.array([zlib.crc32(name.encode())], np.uint64))[0]
+
+
+def slots_of(name: str, values: _Column) -> NDArray[np.int32]:
+    return (((values.astype(np.uint64) ^ _salt(name)) * _MIX) >> np.uint64(64 - SLOT_BITS)).astype(np.int32)
+
+
+def _hashed(columns: Mapping[str, _Column], prefix: str) -> Features:
+    slots = []
+    for name, values in columns.items():
+        own = slots_of(prefix + name, values)
+        if values.ndim > 1:
+            own[values == 0] = ABSENT
+        slots.append(own.T if values.ndim > 1 else own[None])
+    return np.concatenate(slots)
+
+
+def _both(*columns: _Column) -> Hashes:
+    joined = columns[0].astype(np.uint64)
+    for column in columns[1:]:
+        joined = (joined + np.uint64(1)) * _MIX + column.astype(np.uint64)
+    return joined
+
+
+def _log(counts: _Column, steps: float = 1) -> Indices:
+    """Small counts are told apart, and large ones only roughly."""
+    return (np.log2(counts + 1) * steps).astype(np.int64)
+
+
+def start_features(layout: Layout, at: Indices) -> Features:
+    word, stem, shape, case, gap = layout.word, layout.stem, layout.shape, layout.case, layout.gap
+    one, two, three = (layout.near(at, -step) for step in (1, 2, 3))
+    opening = _both(gap[at], layout.last_mark[at])
+    line, cell = layout.line[at], layout.cell[at]
+    line_start = layout.line_starts[line]
+    labels = layout.label_near(at, -np.arange(1, 13))
+    label_stems, in_line = stem[labels], layout.line[labels] == line[:, None]
+    nearest = labels[:, 0]
+    above, header = layout.above[at], layout.header[at]
+    (total, before), pairs = layout.mentions, layout.pair_mentions
+    return _hashed(
+        {
+            "word": word[at],
+            "stem": stem[at],
+            "pair": _both(word[at], word[at + 1]),
+            "shape": shape[at],
+            "shapes": _both(shape[at], layout.last_mark[at + 1], shape[at + 1]),
+            "gap": gap[at],
+            "mark": layout.last_mark[at],
+            "gap, case": _both(opening, case[at]),
+            "case before": _both(case[one], np.minimum(gap[at], NEW_CELL), case[at]),
+            "shape before": _both(shape[one], opening),
+            "shapes before": _both(shape[two], layout.last_mark[one], shape[one], opening),
+            "word before": word[one],
+            "word before, gap": _both(word[one], opening),
+            "second before": word[two],
+            "two before": _both(stem[two], stem[one]),
+            "three before": _both(stem[three], stem[two], stem[one]),
+            "label": label_stems[:, 0],
+            "label, distance": _both(word[nearest], np.minimum(at - nearest, 8)),
+            "two labels": _both(label_stems[:, 1], label_stems[:, 0]),
+            "near labels": label_stems[:, :4],
+            "far labels": label_stems,
+            "labels in line": (label_stems * in_line)[:, :6],
+            "line so far": layout.phrase(line_start, at),
+            "line's start": word[line_start],
+            "cell before": layout.cell_phrase[cell - 1],
+            "label's cell": _both(layout.cell_phrase[layout.cell[nearest]], np.minimum(at - nearest, 8)),
+            "line before": layout.line_phrase[line - 1],
+            "start of line before": stem[layout.line_starts[np.maximum(line - 1, 0)]],
+            "above": stem[above],
+            "shape above": _both(shape[above], gap[at]),
+            "header": stem[header],
+            "header's cell": layout.cell_phrase[layout.cell[header]],
+            "below": stem[layout.below[at]],
+            "place": _log(at),
+            "rough place": _log(at, 0.5),
+            "line": _log(line, 2),
+            "rough line": _log(line + 1, 0.75),
+            "share": at * 6 // layout.count,
+            "lines left": _log(layout.line[-1] - line),
+            "place in line": np.minimum(cell - layout.cell[line_start], 4),
+            "mentions": _both(_log(total[at]), before[at] == 0),
+            "bound": _both(np.minimum(pairs[at], 3), np.sign(pairs[at] - pairs[at + 1]) + 1),
+        },
+        "start: ",
+    )
+
+
+def end_features(layout: Layout, at: Indices) -> Features:
+    word, stem, shape, case, gap = layout.word, layout.stem, layout.shape, layout.case, layout.gap
+    one, two = at + 1, layout.near(at, 2)
+    closing = _both(gap[one], layout.first_mark[one])
+    line, pairs = layout.line[at], layout.pair_mentions
+    labels = layout.label_near(one, np.arange(8))
+    label_stems, in_line = stem[labels], layout.line[labels] == line[:, None]
+    return _hashed(
+        {
+            "word": word[at],
+            "stem": stem[at],
+            "pair": _both(word[at - 1], word[at]),
+            "shape": shape[at],
+            "shapes": _both(shape[at - 1], layout.last_mark[at], shape[at]),
+            "gap": gap[one],
+            "mark": layout.first_mark[one],
+            "last mark": layout.last_mark[one],
+            "gap, case": _both(closing, case[at]),
+            "case after": _both(case[at], np.minimum(gap[one], NEW_CELL), case[one]),
+            "shape after": _both(closing, shape[one]),
+            "shapes after": _both(gap[one], shape[one], layout.last_mark[two], shape[two]),
+            "word after": word[one],
+            "word after, gap": _both(closing, word[one]),
+            "second after": word[two],
+            "two after": _both(stem[one], stem[two]),
+            "label": label_stems[:, 0],
+            "near labels": label_stems[:, :3],
+            "far labels": label_stems,
+            "labels in line": (label_stems * in_line)[:, :4],
+            "rest of line": layout.phrase(one, layout.line_starts[line + 1]),
+            "line after": layout.line_phrase[line + 1],
+            "bound": _both(np.minimum(pairs[one], 3), np.sign(pairs[one] - pairs[at]) + 1),
+            "start of line after": stem[layout.line_starts[line + 1]],
+        },
+        "end: ",
+    )
+
+
+def inside_features(layout: Layout, at: Indices) -> Features:
+    line_start = layout.line_starts[layout.line[at]]
+    return _hashed(
+        {
+            "word": layout.word[at],
+            "stem": layout.stem[at],
+            "shape": layout.shape[at],
+            "mark": layout.last_mark[at],
+            "line's start": layout.stem[line_start],
+            "name": _both(layout.case[at], layout.is_ever_small[at]),
+        },
+        "inside: ",
+    )
+
+
+def _whole_columns(layout: Layout, first: Indices, last: Indices) -> dict[str, _Column]:
+    size, lines = last - first + 1, layout.line[last] - layout.line[first]
+    opening, closing = (np.minimum(layout.gap[at], NEW_LINE) for at in (first, last + 1))
+    return {
+        "size": _log(size, 2),
+        "rough size": _log(size + 1),
+        "lines": np.minimum(lines, 4),
+        "cells": np.minimum(layout.cell[last] - layout.cell[first] - lines, 2),
+        "edges": _both(opening, closing),
+        "edges, lines": _both(opening, closing, np.minimum(lines, 2)),
+        "pattern": layout.pattern(first, last + 1),
+        "cases": _both(layout.case[first], layout.case[last]),
+    }
+
+
+def run_features(layout: Layout, first: Indices, last: Indices) -> Features:
+    """Of a run of words as a whole."""
+    (total, _), pairs = layout.mentions, layout.pair_mentions
+    return _hashed(
+        _whole_columns(layout, first, last)
+        | {
+            "phrase": layout.phrase(first, last + 1),
+            "mentions": _log(np.minimum(total[first], total[last])),
+            "pair mentions": _log(np.minimum(pairs[first + 1], pairs[last]) * (last > first)),
+        },
+        "run: ",
+    )
+
+
+def value_features(
+    layout: Layout, first: Indices, last: Indices, keys: Hashes, sizes: NDArray[np.float64]
+) -> Features:
+    """Of all the dates or all the numbers of a text. A date's size is its day's number."""
+    total, before = repeats(keys)
+    order = np.arange(len(keys))
+    # An amount is ranked among amounts, and not among the codes and telephone numbers beside it.
+    form = _both(layout.last_mark[last] * (last > first), layout.shape[last] * (last > first))
+    smaller, larger = np.zeros((2, len(keys)), np.int64)
+    for kind in np.unique(form):
+        own = form == kind
+        distinct, smaller[own] = np.unique(sizes[own], return_inverse=True)
+        larger[own] = len(distinct) - 1 - smaller[own]
+    commonest = len(counts := np.unique(total)) - 1 - counts.searchsorted(total)
+
+    def neighbour(step: int) -> NDArray[np.float64]:
+        return sizes.take(order + step, mode="clip")
+
+    def is_sum(parts: Iterable[NDArray[np.float64]], whole: NDArray[np.float64]) -> NDArray[np.bool_]:
+        one, other = parts
+        return np.asarray((one != 0) & (other != 0) & (np.abs(one + other - whole) < 1e-6))
+
+    return _hashed(
+        _whole_columns(layout, first, last)
+        | {
+            "form": form,
+            "mentions": _log(total, 1.5),
+            "repeated": total > 1,
+            "commonest": np.minimum(commonest, 3),
+            "mention": _both(before == 0, before == total - 1),
+            "order": _log(order, 1.5),
+            "order from end": _log(order[::-1], 1.5),
+            "larger": _both(form, _log(larger, 1.5)),
+            "smaller": _both(form, _log(smaller, 1.5)),
+            "rank": _both(np.minimum(larger, 2), np.minimum(smaller, 2)),
+            "share": 4 * smaller // (smaller + larger + 1),
+            "magnitude": _log(np.abs(sizes), 0.4),
+            "sign": np.sign(sizes) + 1,
+            "beside": _both(np.sign(sizes - neighbour(-1)) + 1, np.sign(sizes - neighbour(1)) + 1),
+            "sum of those before": is_sum((neighbour(-1), neighbour(-2)), sizes),
+            "sum of those after": is_sum((neighbour(1), neighbour(2)), sizes),
+            "difference of those after": is_sum((sizes, neighbour(2)), neighbour(1)),
+            "no value": np.isin(keys, 0),
+        },
+        "value: ",
+    )

@@ -1,0 +1,166 @@
+"""Learning a question's span scorer from documents with labelled places.
+
+A document has too many spans to learn from them all. So a rough scorer is fitted to a few, and the wrong ones
+that it likes best are added to them, more than once.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spanmill.configs import RequestSettings
+from spanmill.reader.guide.spans.candidates import Page, highest
+from spanmill.reader.guide.spans.features import slots_of
+from spanmill.reader.guide.spans.fitting import Group, Problem, Sample
+from spanmill.reader.guide.spans.layout import Layout
+from spanmill.reader.guide.spans.scorer import SpanScorer
+from spanmill.reader.guide.words import Hashes, Words
+from spanmill.reader.text.passages import Indices
+from spanmill.reader.values.excerpt import Span
+from spanmill.reader.values.parsing import PARSED_TYPES
+
+_ROUNDS, _ROUGH_ITERATIONS, _ITERATIONS = 2, 15, 40
+_RIVALS, _FEWEST_RIVALS, _ALL_RIVALS = 80, 10, 16_000  # in each round: of a document, and of them all
+_MOST_MENTIONS = 30  # of one value in one document
+_LONGEST, _LENGTH_SLACK = 100, 1.3  # words
+_MOST_WEIGHTS, _LEAST_WEIGHT, _DIGITS = 12_000, 0.005, 3  # that a guide keeps
+
+_QUESTION_PRIOR = 0.5  # the weight of a word of the question, just before a value
+_SHORTEST_ASKED = 4  # letters
+_COMMON_SHARES, _FEWEST_COMMON = (0.2, 0.5), 3  # of the documents, that have a word
+
+
+class Labelled(NamedTuple):
+    text: str
+    items: list[list[Span]]  # for each labelled value, wherever it stands
+
+
+class SpanLearner:
+    def __init__(
+        self,
+        question: str,
+        settings: RequestSettings,
+        documents: Sequence[Labelled],
+        page_of: Callable[[str], Page],
+    ) -> None:
+        """At least one of the documents has an answer."""
+        self._settings, self._is_parsed, self._is_list = (
+            settings,
+            settings.type in PARSED_TYPES,
+            settings.type == "list",
+        )
+        self._count = int(np.clip(_ALL_RIVALS // len(documents), _FEWEST_RIVALS, _RIVALS))
+        self._random = np.random.default_rng(0)
+        labels = [each.text[slice(*spans[0])] for each in documents for spans in each.items]
+        self._blank = SpanScorer(
+            slots=[],
+            weights=[],
+            none=0,
+            longest=min(_LONGEST, int(_LENGTH_SLACK * max(len(Words(label)) for label in labels)) + 2),
+            most_items=2 * max(len(each.items) for each in documents) if self._is_list else 1,
+            opening_marks=_marks_kept(documents, opening=True),
+            closing_marks=_marks_kept(documents, opening=False),
+        )
+
+        rivals, samples, vocabularies = [], [], []
+        for document in documents:
+            page = page_of(document.text)
+            rivals.append(self._first_rivals(page, document))
+            samples.append(self._sample(page, document, rivals[-1]))
+            vocabularies.append(page.layout.vocabulary)
+        groups = [*_asked_groups(question), *_common_groups(vocabularies)]
+        self._problem = Problem(samples, self._is_list, groups)
+        for _ in range(1 if self._is_parsed else _ROUNDS):
+            rough = self.scorer(np.ones(len(documents), bool), _ROUGH_ITERATIONS)
+            for at, document in enumerate(documents):
+                page = page_of(document.text)
+                found, logits = rough.scored(page, settings, self._count)
+                best = highest(logits, self._count)
+                rivals[at] = np.hstack((rivals[at], [found.first[best], found.last[best]]))
+                samples[at] = self._sample(page, document, rivals[at])
+            self._problem = Problem(samples, self._is_list, groups)
+
+    def scorer(self, taught: NDArray[np.bool_], iterations: int = _ITERATIONS) -> SpanScorer:
+        """From those of the documents that `taught` marks."""
+        slots, weights, none = self._problem.fit(taught, iterations)
+        sizes = np.abs(weights).astype(np.float64)
+        kept = highest(sizes, _MOST_WEIGHTS)
+        kept = kept[sizes[kept] >= _LEAST_WEIGHT]
+        rounded = weights[kept].astype(np.float64).round(_DIGITS)
+        return self._blank.model_copy(
+            update={"slots": slots[kept].tolist(), "weights": rounded.tolist(), "none": round(none, _DIGITS)}
+        )
+
+    def _right_runs(self, page: Page, document: Labelled) -> tuple[Indices, Indices, Indices]:
+        """Their first and last words, and which value each is. Of an item, only its first mention."""
+        mentions = 1 if self._is_list else _MOST_MENTIONS
+        places = [(*span, item) for item, spans in enumerate(document.items) for span in spans[:mentions]]
+        starts, ends, items = np.array(places, np.int64).reshape(-1, 3).T
+        first, last = page.words.covering(starts, ends)
+        has_words = first <= last
+        return first[has_words], last[has_words], items[has_words]
+
+    def _first_rivals(self, page: Page, document: Labelled) -> Indices:
+        """[first or last, rival]: some at random, and near misses of the right runs."""
+        if self._is_parsed:
+            values = page.values(self._settings)
+            return np.stack((values.first, values.last))[
+                :, self._random.permutation(len(values.first))[: self._count]
+            ]
+        firsts = self._random.integers(len(page.words), size=self._count // 2)
+        lasts = firsts + self._random.integers(self._blank.longest, size=len(firsts))
+        first, last, _ = (each[:3] for each in self._right_runs(page, document))
+        steps = np.array([-2, -1, 1, 2])[:, None]
+        firsts = np.concatenate((firsts, (first + steps).ravel(), np.tile(first, len(steps))))
+        lasts = np.concatenate((lasts, np.tile(last, len(steps)), (last + steps).ravel()))
+        return np.stack((firsts, lasts))[:, (firsts >= 0) & (firsts <= lasts) & (lasts < len(page.words))]
+
+    def _sample(self, page: Page, document: Labelled, rivals: Indices) -> Sample:
+        first, last, items = self._right_runs(page, document)
+        if self._is_parsed:
+            candidates = page.values(self._settings)
+            is_right = (candidates.first[:, None] <= last) & (candidates.last[:, None] >= first)
+            # "__ May 2020" has no value, and so no label, though it stands just where a date is wanted.
+            is_rival = np.isin(candidates.first, rivals[0]) & (candidates.keys != 0)
+        else:
+            candidates = page.runs(*np.unique(np.hstack((rivals, [first, last])), axis=1))
+            is_right = (candidates.first[:, None] == first) & (candidates.last[:, None] == last)
+            is_rival = np.ones(len(is_right), bool)
+        labels = np.where(is_right, items, -1).max(axis=1, initial=-1)
+        is_rival &= ~np.isin(candidates.keys, candidates.keys[labels >= 0])  # the same value in another place
+        kept = np.flatnonzero((labels >= 0) | is_rival)
+        return Sample.of(page, candidates.take(kept), labels[kept], with_inside=not self._is_parsed)
+
+
+def _marks_kept(documents: Sequence[Labelled], opening: bool) -> list[int]:
+    """The punctuation at one end of the values that most labels take in, such as the stop of "Inc."."""
+    votes: Counter[str] = Counter()
+    for text, items in documents:
+        for start, end in (spans[0] for spans in items):
+            votes[text[start] if opening else text[end - 1]] += 1
+            votes[text[start - 1 : start] if opening else text[end : end + 1]] -= 1
+    return sorted(ord(mark) for mark, count in votes.items() if count > 0 and mark in ".%$€£¥#+-!?°")
+
+
+def _asked_groups(question: str) -> list[Group]:
+    """Before any example, a value is likeliest just after the question's own words."""
+    words = Words(question)
+    stems = Layout(words).stem[:-1][words.ends - words.starts >= _SHORTEST_ASKED]
+    near = [
+        Group(slots_of(name, stems), _QUESTION_PRIOR)
+        for name in ("start: near labels", "start: labels in line")
+    ]
+    return [*near, Group(slots_of("start: far labels", stems))]
+
+
+def _common_groups(vocabularies: Sequence[Hashes]) -> list[Group]:
+    """Words that many documents have are the form, and seldom what was filled in."""
+    words, documents = np.unique(np.concatenate(vocabularies), return_counts=True)
+    return [
+        Group(slots_of(name, words[documents >= max(_FEWEST_COMMON, share * len(vocabularies))]))
+        for share in _COMMON_SHARES
+        for name in ("inside: word", "start: word", "end: word", "start: word before", "end: word after")
+    ]

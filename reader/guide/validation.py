@@ -1,0 +1,166 @@
+"""Trying ways to answer one question on documents that each was not taught."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spanmill.configs import RequestSettings
+from spanmill.reader.guide.document import Document
+from spanmill.reader.guide.labels import Cell
+from spanmill.reader.guide.lesson import Lesson
+from spanmill.reader.guide.options import Option
+from spanmill.reader.guide.report import Accuracy, Tally
+from spanmill.reader.guide.sentences import learning as sentence_learning
+from spanmill.reader.guide.sentences.ranker import SentenceRanker
+from spanmill.reader.guide.spans import learning as span_learning
+from spanmill.reader.guide.spans.scorer import SpanScorer
+
+_FOLDS, _MOST_FOLDS = 5, 10  # with no more documents than that, each is left out by itself
+_MOST_RANKED = 150  # documents that a sentence ranker is fitted to, since it holds all their words
+
+_STEPS = np.arange(-8, 8, 0.05)  # logits from the threshold that is expected
+
+
+class _Expectation(NamedTuple):
+    """Of a threshold, before any result is seen."""
+
+    threshold: float
+    softness: float  # logits; a result near a threshold counts partly on each side
+    shrinkage: float
+    wrong_guess: float  # what it costs to give a wrong value where there is a right one
+
+
+_OF_SENTENCES = _Expectation(0.0, 0.3, 0.3, 0.42)
+# A guess that is marked for checking helps more than an empty cell.
+_OF_VALUES = _Expectation(-5.0, 0.8, 0.03, 0.1)
+_OF_ITEMS = _Expectation(-2.5, 0.5, 0.1, 0.42)
+_BREAK_EVEN = 0.42  # F-score gains from an answer that is right more often than half the F-score
+
+
+class Method(NamedTuple):
+    spans: bool
+    ranker_weight: float = 0
+    model_weight: float = 0
+
+
+class Trial(NamedTuple):
+    """What a method made of each cell."""
+
+    method: Method
+    thresholds: list[float]
+    options: list[list[Option]]
+    tallies: list[Tally]
+
+    @property
+    def accuracy(self) -> Accuracy:
+        return Accuracy.of(self.tallies)
+
+
+class CrossValidation:
+    def __init__(
+        self,
+        question: str,
+        settings: RequestSettings,
+        cells: Sequence[Cell],
+        by_overlap: bool,
+        document_of: Callable[[str], Document],
+    ) -> None:
+        self.question, self.settings, self.by_overlap, self.document_of = (
+            question,
+            settings,
+            by_overlap,
+            document_of,
+        )
+        # Documents with an answer are dealt out first, so that every fold leaves some to learn from.
+        self.cells = sorted(cells, key=lambda cell: (not cell.items, not cell.teaches))
+        self._fold_count = len(cells) if len(cells) <= _MOST_FOLDS else _FOLDS
+        self._folds = np.arange(len(cells)) % self._fold_count
+        self._teaching = [cell for cell in self.cells if cell.teaches]
+
+    @cached_property
+    def _scorers(self) -> list[SpanScorer]:
+        """Without each fold, and last with them all."""
+        documents = [span_learning.Labelled(cell.text, cell.items) for cell in self._teaching]
+        learner = span_learning.SpanLearner(
+            self.question, self.settings, documents, lambda text: self.document_of(text).page
+        )
+        return [learner.scorer(self._folds[: len(documents)] != fold) for fold in range(self._fold_count + 1)]
+
+    @cached_property
+    def _rankers(self) -> list[SentenceRanker]:
+        """Without each fold, and last with them all."""
+        answering = sum(bool(cell.items) for cell in self._teaching)
+        without = min(len(self._teaching) - answering, max(_MOST_RANKED // 3, _MOST_RANKED - answering))
+        labelled = {}
+        for at in [*range(min(answering, _MOST_RANKED - without)), *range(answering, answering + without)]:
+            document = self.document_of(self.cells[at].text)
+            labelled[at] = sentence_learning.Labelled(
+                document.passages, document.sentence_features, self.cells[at].items
+            )
+        return [
+            sentence_learning.fit_sentence_ranker(
+                self.question, [each for at, each in labelled.items() if self._folds[at] != fold]
+            )
+            for fold in range(self._fold_count + 1)
+        ]
+
+    def lesson(self, method: Method, thresholds: list[float], without: int | None = None) -> Lesson:
+        """Taught by every cell, or by those outside the fold of the cell `without`."""
+        fold = self._fold_count if without is None else int(self._folds[without])
+        parts: dict[str, Any] = self.settings.model_dump(include={"type", "date_order", "decimal_mark"})
+        return Lesson(
+            question=self.question,
+            spans=self._scorers[fold] if method.spans else None,
+            ranker=self._rankers[fold] if method.ranker_weight else None,
+            ranker_weight=method.ranker_weight,
+            model_weight=method.model_weight,
+            thresholds=thresholds,
+            **parts,
+        )
+
+    def trial(self, method: Method) -> Trial:
+        """Of a method that has no use for the model."""
+        options = [
+            self.lesson(method, [0], at).options(self.document_of(cell.text))
+            for at, cell in enumerate(self.cells)
+        ]
+        return self.judged(method, options)
+
+    def judged(self, method: Method, options: list[list[Option]]) -> Trial:
+        thresholds = self._thresholds(method, options)
+        lesson = self.lesson(method, thresholds)
+        tallies = [
+            self.tally(cell, lesson.decide(own).chosen) for cell, own in zip(self.cells, options, strict=True)
+        ]
+        return Trial(method, thresholds, options, tallies)
+
+    def is_right(self, cell: Cell, option: Option) -> bool:
+        return cell.overlaps(option) if self.by_overlap else cell.has_value(option, self.settings)
+
+    def tally(self, cell: Cell, chosen: Sequence[Option]) -> Tally:
+        wanted = len(cell.keys) if self.settings.type == "list" else int(cell.has_answer)
+        return Tally(min(wanted, sum(self.is_right(cell, option) for option in chosen)), len(chosen), wanted)
+
+    def _thresholds(self, method: Method, options: list[list[Option]]) -> list[float]:
+        """The few results only pull them away from what is expected."""
+        is_list = self.settings.type == "list"
+        expected = _OF_SENTENCES if not method.spans else _OF_ITEMS if is_list else _OF_VALUES
+        centres = expected.threshold - (self._odds_of_one_more() if is_list else np.zeros(1))
+        gains = -expected.shrinkage * _STEPS**2
+        for cell, own in zip(self.cells, options, strict=True):
+            for rank, option in enumerate(own if is_list else own[:1]):
+                cost = expected.wrong_guess if cell.has_answer else _BREAK_EVEN
+                worth = 1 - _BREAK_EVEN if self.is_right(cell, option) else -cost
+                above = option.logit - centres[min(rank, len(centres) - 1)] - _STEPS
+                gains = gains + worth * (1 + np.tanh(above / expected.softness / 2)) / 2
+        return [round(float(centre + _STEPS[np.argmax(gains)]), 2) for centre in centres]
+
+    def _odds_of_one_more(self) -> np.ndarray[Any, np.dtype[np.float64]]:
+        """[items so far]: the log-odds that a list goes on. The last entry is for any longer one."""
+        sizes = np.array([len(cell.keys) for cell in self.cells])
+        counts = np.arange(min(sizes.max(), 3) + 1)[:, None]
+        goes_on, stops = (sizes > counts).sum(axis=1), (sizes == counts).sum(axis=1)
+        goes_on[-1], stops[-1] = np.maximum(sizes - counts[-1], 0).sum(), (sizes >= counts[-1]).sum()
+        return np.asarray(np.log((goes_on + 1) / (stops + 1))) * 0.7
