@@ -8,20 +8,12 @@ import zipfile
 
 import pytest
 from documents import PLANS, email, pdf, word
+from office_files import extracted
 
 from spanmill.jobs.inputs.documents.document import DocumentFile
-from spanmill.jobs.inputs.documents.extract import extract
 from spanmill.jobs.inputs.documents.isolation import IsolatedExtractor
 
 TEAM = "Plan: Team, Monthly price: $95, Seats: 10."
-
-
-def extracted(extension, content, encoding=None, max_chars=100_000):
-    return extract(
-        DocumentFile(
-            content.encode() if isinstance(content, str) else content, extension, encoding, max_chars
-        )
-    )
 
 
 def html_table(rows, first="td"):
@@ -36,20 +28,6 @@ def html_table(rows, first="td"):
 )
 def test_plain_text_is_the_same_however_it_was_saved(content, encoding):
     assert extracted("txt", "Inès\r\npays €5.".encode(content), encoding).text == "Inès\npays €5."
-
-
-def test_a_page_is_read_as_a_browser_lays_it_out():
-    page = (
-        "<meta charset=windows-1252><title>Terms</title><style>p {}</style><script>x()</script>"
-        "<h1>Caf\xe9</h1><p>One\n  t<b>wo</b><br>three &amp; four<ul><li>a<li>b</ul>"
-        + "<font>" * 3000
-        + "end"
-    )
-    assert (
-        extracted("html", page.encode("cp1252")).text
-        == "Terms\n\nCafé\n\nOne two\nthree & four\n\n• a\n\n• b\n\nend"
-    )
-    assert extracted("html", "<p>Café</p>").text == "Café"
 
 
 @pytest.mark.parametrize(
@@ -70,19 +48,6 @@ def test_a_page_is_read_as_a_browser_lays_it_out():
 )
 def test_a_table_row_is_read_with_its_headings(extension, content):
     assert TEAM in extracted(extension, content).text.splitlines()
-
-
-def test_labels_and_values_are_not_taken_for_headings():
-    rows = [["Tenant", "Ada Quill"], ["Landlord", "Bo Marsh"], ["Rent", "$900"]]
-    assert extracted("docx", word(rows)).text == "Tenant    Ada Quill\nLandlord  Bo Marsh\nRent      $900"
-
-
-def test_merged_cells_keep_their_columns():
-    table = "<table><tr><th colspan=3>Fees<tr><th>Area<th>Plan<th>Fee"
-    table += "<tr><td rowspan=2>North<td>A<td>1<tr><td>B<td>2</table>"
-    assert (
-        extracted("html", table).text == "Fees\nArea: North, Plan: A, Fee: 1.\nArea: North, Plan: B, Fee: 2."
-    )
 
 
 def test_an_email_has_its_headers_body_and_attachments():
@@ -117,9 +82,11 @@ def bomb():
         ("docx", lambda: b"\xd0\xcf\x11\xe0 secret", "encrypted"),
         ("docx", lambda: b"a secret", "corrupt"),
         ("docx", bomb, "expands to over 500 MB"),
+        *[(extension, lambda: b"a secret", "corrupt") for extension in ("rtf", "odt", "pptx")],
+        ("msg", lambda: b"\xd0\xcf\x11\xe0 secret", "corrupt"),
         ("eml", lambda: b"a secret", "not an email"),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_a_bad_file_gets_a_reason_that_quotes_none_of_it(extension, make, reason):
     found = extracted(extension, make())
