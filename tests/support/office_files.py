@@ -4,8 +4,8 @@ import io
 import zipfile
 
 import docx
-from docx.opc.part import Part
 from docx.opc.packuri import PackURI
+from docx.opc.part import Part
 from docx.oxml import parse_xml
 from PIL import Image
 
@@ -78,7 +78,10 @@ def word_document(body, styles="", numbering="", **parts):
 def open_document(body, styles="", pages="", manifest=""):
     content = io.BytesIO()
     members = {
-        "content.xml": ("office:document-content", f"<office:body><office:text>{body}</office:text></office:body>"),
+        "content.xml": (
+            "office:document-content",
+            f"<office:body><office:text>{body}</office:text></office:body>",
+        ),
         "styles.xml": (
             "office:document-styles",
             f"<office:styles>{styles}</office:styles><office:master-styles>{pages}</office:master-styles>",

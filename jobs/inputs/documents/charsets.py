@@ -2,12 +2,14 @@
 
 import codecs
 import io
+from contextlib import suppress
 
 from spanmill.jobs.inputs.limits import UnreadableError
 
 _MARKS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 # Programs write these without looking at the text.
 _DEFAULT_LABELS = (None, "us-ascii", "ascii", "utf-8", "utf8")
+_SURE_GUESS = 0.8
 
 
 def _marked_encoding(content: bytes) -> str | None:
@@ -30,21 +32,21 @@ def decode_plain_text(content: bytes, encoding: str | None) -> str:
 
 def decode_as_browser(content: bytes, label: str | None, encoding: str | None) -> str:
     """By the WHATWG Encoding Standard. `label` is what the page or mail declares, `encoding` the setting."""
-    from turbohtml.detect import detect_all  # which also registers the standard's codecs
+    from turbohtml.detect import Detection, detect  # which also registers the standard's codecs
 
     if marked := _marked_encoding(content):
         return content.decode(marked, "replace")
     if label and label.lower() not in _DEFAULT_LABELS:
-        try:
-            return content.decode(f"whatwg-{label}", "replace")
-        except (LookupError, ValueError):
-            pass  # a browser ignores a label that it does not know
+        for codec in (f"whatwg-{label}", label):  # mail has some that the web has not, such as UTF-7
+            with suppress(LookupError, ValueError):
+                return content.decode(codec, "replace")
     text = content.decode("utf-8", "replace")
     if 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")) and "\0" not in text[:100]:
         return text  # UTF-8, though it may have a few damaged characters
     if encoding:
         return content.decode(encoding, "replace")
-    # `£5` is as likely to be `Ł5`, and a tie goes to the standard's default. A false declaration is masked.
-    guesses = detect_all(content.replace(b"<", b" "))
-    best = max(guesses, key=lambda guess: (guess.confidence, guess.encoding == "windows-1252"))
-    return content.decode(best.codec or "cp1252", "replace")
+    content_alone = content.replace(b"<", b" ")  # or a false declaration would count
+    guess = detect(content_alone)
+    if guess.confidence < _SURE_GUESS:  # `£5` could be `Ł5`, so guess as an English browser does
+        guess = detect(content_alone, Detection(tld="uk"))
+    return content.decode(guess.codec or "cp1252", "replace")

@@ -40,6 +40,7 @@ _OMITTED = {
 _MARGINS = tuple(kind + pages for kind in ("header", "footer") for pages in ("f", "", "r", "l"))
 _READ_APART = (*_MARGINS, "footnote", "shptxt", "dptxbxtext", "listtext", "pntext", "fldinst", "ffl")
 _HOLDERS = ("shp", "shpgrp", "shpinst", "shppict", "sp", "sv", "do", "upr", "formfield", "nesttableprops")
+_DESTINATIONS = destinations | {"nonshppict", *_READ_APART}
 
 # A holder has no text of its own, but groups in it may have.
 _Mode = Literal["text", "fonts", "holder", "skipped"]
@@ -167,7 +168,7 @@ class _Reader:
 
     def _control_word(self, word: str, number: int | None, group: _Group) -> None:
         is_optional, group.is_optional = group.is_optional, word == "*"
-        if word in destinations or is_optional:
+        if word in _DESTINATIONS or is_optional:
             self._open(word, group)
         elif word in _LOOKS:
             group.look = _LOOKS[word](group.look, number != 0)

@@ -34,6 +34,7 @@ _NUMERALS = {
     "upper-roman": "I",
 }
 _QUOTED_MAIL = "blockquote[type=cite i], blockquote.gmail_quote"
+_DEEPEST_TABLE = 500  # elements; below 512 the parser, like a browser, stops nesting them
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 
 
@@ -92,7 +93,7 @@ class _Page:
             _write_picture(element, style, writer, look)
         elif tag in ("input", "select", "textarea"):
             _write_field(element, writer, look._replace(hidden=style.hides_text))
-        elif tag == "table":
+        elif tag == "table" and len(list(element.ancestors)) < _DEEPEST_TABLE:
             yield from self._table(element, writer, look)
         elif tag == "li":
             marker = self._marker(element, style)
@@ -160,11 +161,9 @@ class _Page:
                     if not row_look.hidden:
                         rows.append(cells)
         # Mail frameworks lay pages out with <th>, around further tables.
-        is_layout = table.attr("role") in ("presentation", "none") or any(
-            cell.select_one("table")
-            for row in table.select(":scope > * > tr")[:1]
-            for cell in row.select("*")
-        )
+        first_row = table.select_one("tr")
+        has_tables = first_row is not None and first_row.select_one("table") is not None
+        is_layout = has_tables or table.attr("role") in ("presentation", "none")
         writer.add_table(rows, is_layout)
 
 

@@ -106,7 +106,7 @@ class Writer:
         text = ""
         for shift, runs in groupby(self._runs, key=lambda run: run[1]):
             run = "".join(part for part, _ in runs)
-            text += _shifted(run, shift, text[-20:]) if shift else run
+            text += shifted(run, shift, text[-20:]) if shift else run
         blocks = [text.replace("\t", CELL_GAP).strip(), *self._floating]
         self._runs, self._floating = [], []
         for block in blocks:
@@ -148,7 +148,7 @@ class Writer:
         return DocumentText(text, note=self.omissions.note())
 
 
-def _shifted(run: str, shift: Shift, before: str) -> str:
+def shifted(run: str, shift: Shift, before: str) -> str:
     """Raised or lowered text never joins a number or a word, except as in 1st, m², 10³ and CO₂."""
     text = run.strip()
     if _SMALL_NUMBER.fullmatch(text):

@@ -4,6 +4,7 @@ import mimetypes
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from spanmill.jobs.inputs.documents.charsets import decode_as_browser
 from spanmill.jobs.inputs.documents.document import DocumentFile, DocumentText
 from spanmill.jobs.inputs.documents.flowing.writer import Writer
 from spanmill.jobs.inputs.documents.omissions import Omission
@@ -21,6 +22,7 @@ class Attachment:
     media_type: str
     content: "bytes | Message"
     in_body: bool = False  # the HTML shows it
+    charset: str | None = None
 
     @property
     def extension(self) -> str:
@@ -58,6 +60,10 @@ def message_text(
             writer.omit(Omission.PICTURE)
             continue
         elif extension in DOCUMENT_EXTENSIONS and length <= file.max_chars:
+            if extension in ("txt", "md", "markdown") or (
+                extension in ("html", "htm") and attachment.charset
+            ):
+                content = decode_as_browser(content, attachment.charset, file.encoding).encode("utf-8-sig")
             file.restart_clock()
             found = read_attached(file._replace(content=content, extension=extension))
         if found.may_pass:  # or the email would be remembered without it

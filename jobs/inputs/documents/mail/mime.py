@@ -62,10 +62,7 @@ def _shown(part: EmailMessage, encoding: str | None, in_related: bool) -> Messag
     elif not (in_related and kind == "text/css"):
         is_picture = kind.startswith("image/")
         in_body = is_picture and (in_related or ("Content-ID" in part and not part.is_attachment()))
-        content = _payload(part)
-        if kind.startswith("text/") and (label := part.get_content_charset()) and kind != "text/rtf":
-            content = decode_as_browser(content, label, encoding).encode("utf-8-sig")
-        shown.attachments.append(Attachment(name, kind, content, in_body))
+        shown.attachments.append(Attachment(name, kind, _payload(part), in_body, part.get_content_charset()))
     return shown
 
 

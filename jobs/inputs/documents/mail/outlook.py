@@ -25,11 +25,11 @@ _SHOWN_BY_HTML = 4  # among an attachment's flags
 
 
 class _AttachedMessage(oxmsg.Message):
-    """Its table of properties has a shorter header than a file's."""
+    """Its properties, of 16 bytes each, follow a header of 24 bytes or, from some programs, a file's 32."""
 
     @property
     def properties(self) -> Properties:
-        return Properties(self._storage, properties_header_offset=24)
+        return Properties(self._storage, 32 - len(self._storage.properties_stream_bytes) % 16)
 
 
 def read_outlook(content: bytes, encoding: str | None) -> Message:
@@ -62,7 +62,9 @@ def _string(properties: Properties, *ids: int) -> str:
 
 def _address(name: str, address: str) -> str:
     """Inside a company an address may be Exchange's own, which Outlook does not show."""
-    return f"{name} <{address}>".strip() if "@" in address and name != address else name
+    if "@" not in address or name == address:
+        return name
+    return f"{name} <{address}>" if name else address
 
 
 def _headers(saved: oxmsg.Message, encoding: str | None) -> dict[str, str]:

@@ -12,7 +12,9 @@ from spanmill.jobs.inputs.documents.table_text import Cell, table_text
 
 def lines(*rows):
     """A row's cells are parted by `|`, and one that starts with a tag keeps it."""
-    cells = ("".join(cell if cell.startswith("<t") else f"<td>{cell}" for cell in row.split("|")) for row in rows)
+    cells = (
+        "".join(cell if cell.startswith("<t") else f"<td>{cell}" for cell in row.split("|")) for row in rows
+    )
     return extracted("html", "<table><tr>" + "<tr>".join(cells) + "</table>").text.splitlines()
 
 
@@ -66,7 +68,11 @@ SPANS = st.integers(0, 3)
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)
-@given(st.lists(st.lists(st.tuples(st.booleans(), SPANS, SPANS, st.booleans(), st.booleans()), max_size=4), max_size=5))
+@given(
+    st.lists(
+        st.lists(st.tuples(st.booleans(), SPANS, SPANS, st.booleans(), st.booleans()), max_size=4), max_size=5
+    )
+)
 def test_no_cell_of_any_table_is_lost(shapes):
     rows = [
         [Cell(f"row{y}cell{x}" if filled else "", *shape) for x, (filled, *shape) in enumerate(row)]

@@ -23,7 +23,12 @@ def test_shapes_are_read_by_their_places_and_not_as_they_were_drawn():
     deck = pptx.Presentation()
     shapes = add_slide(deck).shapes
     group = shapes.add_group_shape().shapes
-    for holder, *place in [(shapes, "stores", 5, 4), (shapes, "17", 5, 3), (group, "growth", 1, 4), (group, "42%", 1, 3)]:
+    for holder, *place in [
+        (shapes, "stores", 5, 4),
+        (shapes, "17", 5, 3),
+        (group, "growth", 1, 4),
+        (group, "42%", 1, 3),
+    ]:
         add_text(holder, *place)
     assert extracted("pptx", saved(deck)).text.split() == ["42%", "growth", "17", "stores"]
 
@@ -41,7 +46,10 @@ def test_slides_have_their_bullets_tables_notes_and_pages():
     for cell, text in zip(table.iter_cells(), ["Area", "Fee", "North", "1", "", "2"], strict=True):
         cell.text = text
     found = extracted("pptx", saved(deck))
-    pages = [found.text[start:end] for start, end in zip(found.page_starts, [*found.page_starts[1:], None], strict=True)]
+    pages = [
+        found.text[start:end]
+        for start, end in zip(found.page_starts, [*found.page_starts[1:], None], strict=True)
+    ]
     assert pages == [
         "Plans\n\n• Cheap\n\n• Quick\n\nSpeaker notes:\nPrices rise in May.\n\n",
         "",
@@ -67,4 +75,7 @@ def test_struck_text_charts_and_pictures_are_in_the_note():
     shapes.add_picture(picture(), 0, 0)
     found = extracted("pptx", saved(deck))
     assert found.text == "a) $20 ³\n\nSales by month"
-    assert found.note == "pictures were not read: 1; charts were not read: 1; struck-out or deleted text was left out"
+    assert (
+        found.note
+        == "pictures were not read: 1; charts were not read: 1; struck-out or deleted text was left out"
+    )

@@ -26,7 +26,11 @@ STRUCK, HIDDEN = "struck-out or deleted text was left out", "hidden text was lef
         ("346<sup>2</sup>, 5 m<sup>2</sup>, 10<sup>3</sup>, CO<sub>2</sub>", "346 ², 5 m², 10³, CO₂", None),
         ("$5<sup>a</sup> by 1<sup>st</sup> May 2020<sup>[4]</sup>", "$5 a by 1st May 2020 [4]", None),
         ("<p style='display: flex'><span>12</span><span>30</span>", "12 30", None),
-        ("<ol start=3><li><p>a<ol type=i><li>b<li value=9>c</ol><li>d</ol>", "3. a\n\ni. b\n\nix. c\n\n4. d", None),
+        (
+            "<ol start=3><li><p>a<ol type=i><li>b<li value=9>c</ol><li>d</ol>",
+            "3. a\n\ni. b\n\nix. c\n\n4. d",
+            None,
+        ),
         ("<ol reversed><li>a<li>b</ol><ul><li>c</ul>", "2. a\n\n1. b\n\n• c", None),
         ("<input type=checkbox checked>A<input type=radio>B", "☒ A ☐ B", None),
         ("Name<input value=Ada><input type=hidden value=x><input type=password value=y>", "Name Ada", None),
@@ -36,7 +40,7 @@ STRUCK, HIDDEN = "struck-out or deleted text was left out", "hidden text was lef
         ("a<iframe src=b.html></iframe>", "a", "embedded objects were not read: 1"),
     ],
     ids=range(25),
-)  # fmt: skip
+)
 def test_a_page_reads_as_it_is_seen(page, text, note):
     assert extracted("html", page)[:3] == (text, None, note)
 
@@ -48,6 +52,8 @@ def test_a_page_reads_as_it_is_seen(page, text, note):
         ("", "£5 – é", "utf-8", "cp1252"),
         ("", "£5 – é", "utf-16", None),
         ("", "£5", "cp1252", None),
+        ("", "Fees: £5 or £7, and ½ for Zoë.", "cp1252", None),
+        ("", "Zażółć gęślą jaźń, proszę zapłacić", "cp1250", None),
         ("", "Ł5", "cp1250", "cp1250"),
         ("", "£5", "cp850", "cp850"),
         ("", "Оплата в течение месяца", "cp1251", None),

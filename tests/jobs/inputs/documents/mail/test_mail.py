@@ -15,7 +15,8 @@ LEASE = "Attachment lease.docx:\nRent is €5."
 
 def part(kind, content, headers=""):
     content = content.encode() if isinstance(content, str) else content
-    return f"Content-Type: {kind}\n{headers}Content-Transfer-Encoding: base64\n\n{base64.encodebytes(content).decode()}"
+    encoded = base64.encodebytes(content).decode()
+    return f"Content-Type: {kind}\n{headers}Content-Transfer-Encoding: base64\n\n{encoded}"
 
 
 def multipart(kind, *parts):
@@ -29,7 +30,9 @@ def read(body, encoding=None):
 
 
 PLAIN, PAGE = part("text/plain", "See the web."), part("text/html", "<p>Pay <b>$20</b>")
-INLINE_LEASE = part("application/octet-stream", word("Rent is €5."), "Content-Disposition: inline; filename=lease.docx\n")
+INLINE_LEASE = part(
+    "application/octet-stream", word("Rent is €5."), "Content-Disposition: inline; filename=lease.docx\n"
+)
 LOGO = part("image/png", picture().read(), "Content-ID: <logo>\n")
 
 
@@ -46,13 +49,33 @@ LOGO = part("image/png", picture().read(), "Content-ID: <logo>\n")
         ),
         (INLINE_LEASE, LEASE, None),
         (part("application/pdf", pdf(["Rent is due."])), "Attachment :\nRent is due.", None),
-        (multipart("mixed", PAGE, part("application/zip; name=a.zip", "PK")), "Pay $20", "attachments were not read whole: 1"),
+        (
+            multipart("mixed", PAGE, part("application/zip; name=a.zip", "PK")),
+            "Pay $20",
+            "attachments were not read whole: 1",
+        ),
         (multipart("related", PAGE, LOGO), "Pay $20", "pictures were not read: 1"),
-        (multipart("signed", PAGE, part("application/pkcs7-signature; name=smime.p7s", "x")), "Pay $20", None),
-        (f"Content-Type: message/rfc822; name=Old\n\n{HEAD}\n{INLINE_LEASE}", f"Attachment Old:\n{HEAD}\n\n{LEASE}", None),
+        (
+            multipart("signed", PAGE, part("application/pkcs7-signature; name=smime.p7s", "x")),
+            "Pay $20",
+            None,
+        ),
+        (
+            f"Content-Type: message/rfc822; name=Old\n\n{HEAD}\n{INLINE_LEASE}",
+            f"Attachment Old:\n{HEAD}\n\n{LEASE}",
+            None,
+        ),
         (part("message/rfc822; name=Old", f"{HEAD}\n{PAGE}"), f"Attachment Old:\n{HEAD}\n\nPay $20", None),
-        (part("text/plain; format=flowed", "Pay by 3 \nMay.\n> Or 4 \n> May?"), "Pay by 3 May.\n> Or 4 May?", None),
-        (part("text/html", "Yes.<blockquote type=cite>Is it<br>due?</blockquote>"), "Yes.\n\n> Is it\n> due?", None),
+        (
+            part("text/plain; format=flowed", "Pay by 3 \nMay.\n> Or 4 \n> May?"),
+            "Pay by 3 May.\n> Or 4 May?",
+            None,
+        ),
+        (
+            part("text/html", "Yes.<blockquote type=cite>Is it<br>due?</blockquote>"),
+            "Yes.\n\n> Is it\n> due?",
+            None,
+        ),
         (part("text/plain; charset=iso-8859-1", "€5 ‘net’".encode("cp1252")), "€5 ‘net’", None),
         (part("text/plain; charset=us-ascii", "£5"), "£5", None),
         (part("text/plain; charset=unknown-8bit", b"\xa35"), "£5", None),
@@ -62,7 +85,7 @@ LOGO = part("image/png", picture().read(), "Content-ID: <logo>\n")
         (part("text/csv; charset=latin1; name=a.csv", b"\xa35"), "Attachment a.csv:\n£5", None),
     ],
     ids=range(20),
-)  # fmt: skip
+)
 def test_a_mail_reads_as_it_is_seen(body, text, note):
     assert read(body) == (text, note)
 
@@ -79,8 +102,9 @@ def test_headers_are_shown_however_they_were_written():
 
 
 def test_scans_among_the_attachments_are_counted_and_noted():
-    found = extracted("eml", f"{HEAD}\n" + multipart("mixed", PAGE, part("application/pdf", pdf(None, None))))
-    assert (found.scanned_pages, found.note) == (2, "attachments were not read whole: 1")
+    scan = part("image/png", picture().read(), "Content-Disposition: attachment\n")
+    found = extracted("eml", f"{HEAD}\n" + multipart("mixed", PAGE, scan, scan))
+    assert (found.scanned_pages, found.note) == (2, "attachments were not read whole: 2")
 
 
 def outlook(body, subtype="plain"):
@@ -105,7 +129,8 @@ def test_an_outlook_message_has_its_headers_body_and_attachments():
     "body",
     [
         rb"{\rtf1\ansi Pay {\strike \'a310}\'a320}",
-        rb"{\rtf1\ansi\fromhtml1{\*\htmltag64 <p>}\htmlrtf x\htmlrtf0 Pay {\*\htmltag84 <s>}\'a310{\*\htmltag92 </s>}\'a320}",
+        rb"{\rtf1\ansi\fromhtml1{\*\htmltag64 <p>}\htmlrtf x\htmlrtf0 Pay "
+        rb"{\*\htmltag84 <s>}\'a310{\*\htmltag92 </s>}\'a320}",
     ],
     ids=["rich text", "wrapped HTML"],
 )
