@@ -38,6 +38,7 @@ class Reading(NamedTuple):
 class Lesson(Stored):
     question: str
     type: AnswerType
+    documents: int  # that taught it
     # As they were set, or as the labels settled them.
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal_mark: Literal[".", ","] | None = None

@@ -112,6 +112,7 @@ class CrossValidation:
         parts: dict[str, Any] = self.settings.model_dump(include={"type", "date_order", "decimal_mark"})
         return Lesson(
             question=self.question,
+            documents=len(self._teaching),
             spans=self._scorers[fold] if method.spans else None,
             ranker=self._rankers[fold] if method.ranker_weight else None,
             ranker_weight=method.ranker_weight,

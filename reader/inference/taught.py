@@ -110,9 +110,9 @@ def _reading(draft: Draft, option: Option, excerpt: Span, result: Result) -> Rea
         (Span(excerpt.start + each.start, excerpt.start + each.end), each.score) for each in result.candidates
     ]
     if spans and draft.lesson.type == "list":
-        from spanmill.reader.values.lists import list_items  # its patterns take a while to compile
+        from spanmill.reader.values.lists import Lists  # its patterns take a while to compile
 
-        items = list_items(draft.document.text, [span for span, _ in spans])
+        items = Lists(draft.document.text).items(draft.lesson.question, [span for span, _ in spans])
         spans = [(item, spans[at][1]) for item, at in items]
     return Reading(option, spans, result.gap or 0)
 
