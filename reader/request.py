@@ -5,10 +5,10 @@ from typing import Any, Self
 
 from spanmill.configs import Question, RequestSettings
 from spanmill.configs.loading import override_request
-from spanmill.reader.guide.guide import Guide, load_guide, question_key
+from spanmill.reader.guide.guide import Guide, load_guide
 from spanmill.reader.guide.lesson import Lesson
 from spanmill.reader.guide.sentences.ranker import SentenceRanker
-from spanmill.reader.guide.verdicts import Verdict, document_digest
+from spanmill.reader.guide.verdicts import Verdict, question_key
 
 
 class Request(RequestSettings):
@@ -48,8 +48,7 @@ class Request(RequestSettings):
         return self.taught.verdicts if self.taught else ()
 
     def verdict_for(self, question: str, context: str) -> Verdict | None:
-        verdicts = self.taught.reviewed.get(question_key(question)) if self.taught else None
-        return verdicts.get(document_digest(context)) if verdicts else None
+        return self.taught.reviewed.find(question, context, self.name, self.type) if self.taught else None
 
     def lesson_for(self, question: str) -> Lesson | SentenceRanker | None:
         return self.taught.by_question.get(question_key(question)) if self.taught else None

@@ -8,7 +8,7 @@ import numpy as np
 from spanmill.configs import RequestSettings
 from spanmill.reader.finishing.finish import finish
 from spanmill.reader.guide.document import Document, remembered_documents
-from spanmill.reader.guide.guide import Guide, question_key
+from spanmill.reader.guide.guide import Guide
 from spanmill.reader.guide.labels import Cell, Example, are_passages, settled
 from spanmill.reader.guide.lesson import Lesson
 from spanmill.reader.guide.options import Option
@@ -23,6 +23,7 @@ from spanmill.reader.guide.report import (
 )
 from spanmill.reader.guide.sure import Calibration, Curve, Familiarity, Outcome
 from spanmill.reader.guide.validation import CrossValidation, Method, Trial
+from spanmill.reader.guide.verdicts import question_key
 from spanmill.reader.guide.words import plain_letters
 from spanmill.reader.inference.taught import Draft, consult_model
 from spanmill.reader.local_model import LocalModel

@@ -8,7 +8,7 @@ from spanmill.configs import LlmSettings, ModelSettings, SpanmillError
 from spanmill.configs.loading import override_settings
 from spanmill.configs.shares import arm_of
 from spanmill.reader.finishing.llm.asking import Llm, open_llm
-from spanmill.reader.guide.guide import question_key
+from spanmill.reader.guide.verdicts import question_key
 from spanmill.reader.live_settings import PROBE_PAIR, Setup, check_probe
 from spanmill.reader.local_model import LocalModel
 from spanmill.reader.request import Request

@@ -31,20 +31,30 @@ _UNFINISHED = TypeAdapter(_Unfinished)
 
 
 def document_digest() -> Column:
-    return sql.substring(sql.sha2(CONTEXT, 256), 1, DIGEST_LENGTH)
+    return _digest(sql.col(CONTEXT))
 
 
-def has_digest_in(digests: Collection[str]) -> Column:
+def compact_digest() -> Column:
+    """Of the text without what Python takes for white space."""
+    return _digest(sql.regexp_replace(sql.col(CONTEXT).cast("string"), r"(?U)[\s\x1c-\x1f]+", ""))
+
+
+def _digest(text: Column) -> Column:
+    return sql.substring(sql.sha2(text, 256), 1, DIGEST_LENGTH)
+
+
+def is_among(digest: Column, digests: Collection[str]) -> Column:
     """They are sent as one string, because a literal for each would be a call for each."""
-    return (
-        sql.array_contains(sql.split(sql.lit(",".join(digests)), ","), document_digest())
-        if digests
-        else sql.lit(False)
-    )
+    listed = ",".join(each for each in digests if each.isalnum())
+    return sql.array_contains(sql.split(sql.lit(listed), ","), digest) if listed else sql.lit(False)
 
 
 def is_reviewed(request: Request) -> Column:
-    return has_digest_in({verdict.document for verdict in request.verdicts})
+    exact, compact = (
+        {verdict.document for verdict in request.verdicts if verdict.compact == kind}
+        for kind in (False, True)
+    )
+    return is_among(document_digest(), exact) | is_among(compact_digest(), compact)
 
 
 def of_type(settings: Settings, *kinds: str) -> Column:

@@ -10,10 +10,10 @@ from spanmill.configs import Settings, load_settings
 from spanmill.jobs.analysis.grading import earned, grades, value_of
 from spanmill.jobs.analysis.labels import GOLD, NullGold, labelled_pairs
 from spanmill.jobs.analysis.published import Figures, Published, analysis_session, published
-from spanmill.jobs.cache.keys import DOCUMENT, KEY, asked_key, document_key
+from spanmill.jobs.cache.keys import ASKED, DOCUMENT, KEY, document_key
 from spanmill.jobs.outputs.record import RunRecord
 from spanmill.jobs.runtime.store import Location
-from spanmill.udfs.layout import CONTEXT, QUESTION, RESULT, VARIANT
+from spanmill.udfs.layout import CONTEXT, NAME, QUESTION, RESULT, VARIANT
 
 _SHOWN = 10  # disagreements
 _EXCERPT = 200  # characters
@@ -34,9 +34,10 @@ def compare_outputs(
         first = published(session, output_a)
         second = published(session, output_b)
         texts = [_excerpt(QUESTION).alias("question"), _excerpt(CONTEXT).alias("context")]
-        joined = _side(first, "a", texts).join(_side(second, "b", []), KEY, "full")
+        keys = _keys(first.record.layout, second.record.layout)
+        joined = _side(first, "a", [*keys, *texts]).join(_side(second, "b", keys), KEY, "full")
         if gold_col:
-            gold = labelled_pairs(first, gold_col, null_gold).pairs.select(*_keys(), GOLD, VARIANT)
+            gold = labelled_pairs(first, gold_col, null_gold).pairs.select(*keys, GOLD, VARIANT)
             joined = joined.join(gold.dropDuplicates(KEY), KEY, "left")
         joined = joined.persist()
         try:
@@ -57,11 +58,20 @@ def _excerpt(name: str) -> Column:
 def _side(source: Published, name: str, more: list[Column]) -> DataFrame:
     fields = (f"{RESULT}.{field}" for field in ("status", "answer", "score", "no_answer_score"))
     result = sql.struct(*fields, value_of(sql.col(RESULT), source.record.layout).alias("value"))
-    return source.pairs().select(*_keys(), result.alias(name), *more).dropDuplicates(KEY)
+    return source.pairs().select(*more, result.alias(name)).dropDuplicates(KEY)
 
 
-def _keys() -> list[Column]:
-    return [document_key(sql.lit("")), asked_key(sql.col(QUESTION), sql.lit(""), {}, None, None)]
+def _keys(*layouts: Settings) -> list[Column]:
+    """Questions are matched by their words, and also by name where two in one output share their words."""
+    twins = [
+        name
+        for layout in layouts
+        for name, question in layout.questions.items()
+        if sum(question.text == other.text for other in layout.questions.values()) > 1
+    ]
+    name = sql.when(sql.col(NAME).isin(twins), sql.concat(sql.lit("\0"), NAME)).otherwise("")
+    asked = sql.sha2(sql.concat(QUESTION, name.cast("binary")), 256)
+    return [document_key(sql.lit("")), sql.coalesce(asked, sql.lit("")).alias(ASKED)]
 
 
 def _same() -> Column:

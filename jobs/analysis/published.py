@@ -7,9 +7,9 @@ from typing import Any
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
-from pyspark.sql.types import AtomicType
 
 from spanmill.configs import Settings, SpanmillError
+from spanmill.jobs.analysis.document_names import document_name, name_columns
 from spanmill.jobs.cache.keys import KEY, asked_key, document_key
 from spanmill.jobs.cache.result_cache import RESULTS, best_spans
 from spanmill.jobs.cache.segments import list_segments
@@ -22,16 +22,15 @@ from spanmill.jobs.outputs.table import read_table, table_columns
 from spanmill.jobs.runtime.local_paths import surely_absent
 from spanmill.jobs.runtime.session import JobSession, job_session
 from spanmill.jobs.runtime.store import Location, Store
-from spanmill.reader.schema import ANSWERED, answer_schema
-from spanmill.reader.tables.layout import DETAILS, NAMING_FIELDS, fold
-from spanmill.udfs.columns import INTERNAL, find, find_text
+from spanmill.reader.guide.verdicts import CONFIRMED, CORRECTED
+from spanmill.reader.schema import ANSWERED, MODEL, REVIEW, answer_schema
+from spanmill.reader.tables.layout import DETAILS, NAMING_FIELDS
+from spanmill.udfs.columns import INTERNAL, find_text
 from spanmill.udfs.layout import CONTEXT, NAME, QUESTION, RESULT, VARIANT, result_column
 
 REJECTED = INTERNAL + "rejected"
 
 MOST_QUESTIONS = 60  # that are told apart, unless they are named
-_DOCUMENT_NAMES = ("path", "document", "doc", "filename", "file", "title", "name", "url", "doc_id", "id")
-_OPENING = 60  # characters
 
 Figures = dict[str, Any]  # as `--json` prints them
 
@@ -65,7 +64,7 @@ class Published:
             VARIANT: sql.coalesce(variant, sql.lit(0)).cast("int"),
         }
         pairs = pairs.select("*", *(value.alias(name) for name, value in added.items()))
-        return pairs.withColumn(RESULT, self._with_todays_scores(result))
+        return pairs.withColumn(RESULT, self._with_todays_fields(result))
 
     def _fields(self) -> list[str]:
         layout, schema = self.record.layout, self.table.schema
@@ -75,13 +74,27 @@ class Published:
         ours += ["page"] * (self.record.input_format == DOCUMENTS)
         return [name for name in ours if layout.prefix + name in schema.names]
 
-    def _with_todays_scores(self, result: Column) -> Column:
-        """In rows that an earlier release wrote, `score` is no-answer's where there is no answer."""
-        answered = result["status"] == ANSWERED
-        stored = [result["no_answer_score"]] if "no_answer_score" in self._fields() else []
-        no_answer_score = sql.coalesce(*stored, sql.when(~answered, result["score"]))
-        return result.withField("no_answer_score", no_answer_score).withField(
-            "score", sql.when(answered, result["score"])
+    def _with_todays_fields(self, result: Column) -> Column:
+        """Every table's results get the same fields, though an earlier release wrote fewer.
+
+        In its rows `score` may be no-answer's, and only the note says who decided.
+        """
+        fields, answered = self._fields(), result["status"] == ANSWERED
+        is_reviewed = result["note"].isin(CONFIRMED, CORRECTED)
+        otherwise = {
+            "no_answer_score": sql.when(~answered, result["score"]),
+            "source": sql.when(is_reviewed, REVIEW).otherwise(MODEL),
+            "sure": sql.when(is_reviewed, True),
+        }
+        todays = {
+            name: sql.coalesce(result[name], value) if name in fields else value
+            for name, value in otherwise.items()
+        }
+        absent = {"value": result["answer"], "page": sql.lit(None).cast("int")}
+        todays |= {name: value for name, value in absent.items() if name not in fields}
+        todays["score"] = sql.when(answered, result["score"])
+        return sql.struct(
+            *(todays.get(name, result[name]).alias(name) for name in dict.fromkeys([*fields, *todays]))
         )
 
     def shared_questions(self) -> dict[str, str]:
@@ -94,22 +107,11 @@ class Published:
         return {text: text for text in sorted(text for (text,) in asked)}
 
     def name_columns(self, name_col: str | None) -> list[str]:
-        """The columns that tell which document a row is from, the best first."""
-        if name_col:
-            find(self.table.schema, name_col, "--name-col")
-            return [name_col]
-        known = {
-            fold(field.name): field.name
-            for field in self.table.schema
-            if isinstance(field.dataType, AtomicType)
-        }
-        return [known[name] for name in _DOCUMENT_NAMES if name in known]
+        return name_columns(self.table.schema, name_col)
 
     def document_name(self, name_col: str | None) -> Column:
-        """For `pairs`. A document with no name goes by its opening words."""
-        names = [find(self.table.schema, name, "")[0].cast("string") for name in self.name_columns(name_col)]
-        opening = sql.regexp_replace(sql.substring(sql.col(CONTEXT).cast("string"), 1, _OPENING), r"\s+", " ")
-        return sql.coalesce(*names, sql.concat(opening, sql.lit("…")), sql.lit(""))
+        """For `pairs`."""
+        return document_name(self.table.schema, name_col)
 
     def with_rejected(self, pairs: DataFrame) -> DataFrame:
         """Adds REJECTED: the best span, shown or not, and its gap to no-answer. A stream keeps none."""

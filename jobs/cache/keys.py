@@ -12,7 +12,7 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.functions import pandas_udf
 
 from spanmill.configs import Question, RequestSettings, Settings
-from spanmill.reader.guide.guide import question_key
+from spanmill.reader.guide.verdicts import question_key
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.request import Request
 from spanmill.udfs.columns import INTERNAL

@@ -19,6 +19,7 @@ from spanmill.jobs.pipeline.asking import with_replies
 from spanmill.jobs.pipeline.planning import Survey, spread, survey, task_count
 from spanmill.jobs.pipeline.progress import over_budget, watch
 from spanmill.jobs.pipeline.run import Run
+from spanmill.jobs.review.following import follow_reviews, stored_reviews
 from spanmill.jobs.runtime.cluster import has_gpus, task_slots
 from spanmill.reader.schema import ANSWERED, FAILED, STATUSES
 from spanmill.udfs.columns import column
@@ -80,6 +81,10 @@ def stage_answers(
         _infer(run, pending_pairs(pairs, known), work, cache, allowed)
 
     pairs = _with_results(pairs, cache, run)
+    reviews = stored_reviews(pairs.sparkSession, output, save=True)
+    is_micro_batch = source.listing is not None and not source.listing.is_whole
+    is_whole = not (run.settings.append or run.settings.limit or is_micro_batch)
+    run.request, run.reviews = follow_reviews(reviews, pairs, run.settings, run.request, is_whole)
     if run.settings.llm_url:
         pairs = with_replies(pairs, run, replies, _allowed_llm_failures(run, work, allowed))
     table = to_output(finished(pairs, run.settings, run.request), run.settings)

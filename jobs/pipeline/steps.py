@@ -16,7 +16,6 @@ from spanmill.jobs.outputs.catalog.table import CatalogTable
 from spanmill.jobs.outputs.guards.losses import Answers
 from spanmill.jobs.outputs.guards.shrink import check_shrink
 from spanmill.jobs.outputs.record import RunRecord
-from spanmill.jobs.outputs.reviews import stored_verdicts
 from spanmill.jobs.outputs.stored import StoredTable
 from spanmill.jobs.outputs.table import StagedTable, partition_columns, with_more_columns
 from spanmill.jobs.outputs.worker_table import stats_file
@@ -43,7 +42,7 @@ def answer_and_publish(
 ) -> tuple[RunRecord, list[SegmentCache]]:
     """Gives the table's record, and the caches that the run has used."""
     spark, output, settings = home.spark, home.output, run.settings
-    run.request, run.skipped = run.request.with_verdicts(stored_verdicts(output)), source.skipped
+    run.skipped = source.skipped
     partition_by = partition_columns(source.frame, settings, output.store)
     if target.catalog:
         target.catalog.check_input(source.frame, partition_by)

@@ -11,16 +11,10 @@ from spanmill.jobs.analysis.labels import gold_texts
 from spanmill.jobs.analysis.published import Figures, analysis_session, published
 from spanmill.jobs.inputs.shards import PROBLEM, NoContextError
 from spanmill.jobs.inputs.source import Input
-from spanmill.jobs.outputs.reviews import store_verdicts, stored_verdicts
+from spanmill.jobs.outputs.reviews import store_reviews
+from spanmill.jobs.review.following import documents_of, follow, stored_reviews
 from spanmill.jobs.review.local_files import local_path, replacing
-from spanmill.jobs.review.sheets.reviewed import (
-    MOST_BYTES,
-    MOST_ROWS,
-    digest_of,
-    documents,
-    judge_sheet,
-    read_sheet,
-)
+from spanmill.jobs.review.sheets.reviewed import judge_sheet, read_sheet
 from spanmill.jobs.runtime.session import JobSession
 from spanmill.jobs.runtime.store import Location
 from spanmill.reader import Reader
@@ -32,6 +26,9 @@ from spanmill.reader.request import Request
 from spanmill.reader.rows import Row
 from spanmill.reader.teaching import Example, teach
 from spanmill.udfs.columns import find_text
+
+MOST_BYTES = 30_000_000  # of distinct documents: learning happens in the driver's memory
+MOST_ROWS = 100_000
 
 
 class _Labels(NamedTuple):
@@ -97,33 +94,30 @@ def _from_table(session: JobSession, labels: Location, gold_col: str, settings: 
 def _from_sheet(session: JobSession, sheet: Location, answers: Location, reader: Reader) -> _Labels:
     """Earlier sheets of this OUTPUT count too, so that each round of review adds to the last."""
     source, lines = published(session, answers), read_sheet(session, sheet, reader.settings)
-    earlier = stored_verdicts(source.output)
-    texts = documents(source, {*map(digest_of, lines), *(verdict.document for verdict in earlier)})
-    review = judge_sheet(lines, texts, source.record.layout, reader)
-    if not (review.verdicts or earlier):
-        first = review.problems[0] if review.problems else None
-        cause = (
-            f"{first['document']!r}, {first['question']!r}: {first['reason']}"
-            if first
-            else "fill it in, and save it"
-        )
-        raise SpanmillError(f"no cell of {sheet} is confirmed or corrected ({cause})")
-
+    judged, earlier = judge_sheet(lines, source, None, reader), stored_reviews(session.spark, source.output)
+    found = documents_of(earlier, source.pairs(), source.record.layout, all_texts=True) if earlier else []
     # To confirm a cell that was once corrected changes nothing, so it goes on saying that it was corrected.
-    known = Guide(lessons=[], verdicts=earlier)
-    new = [verdict for verdict in review.verdicts if not known.has_settled(verdict)]
-    store_verdicts(source.output, new)
-    verdicts = [
-        each
-        for own in Guide(lessons=[], verdicts=[*earlier, *new]).reviewed.values()
-        for each in own.values()
+    known = follow(earlier, found).cells
+    new = [
+        review
+        for key, (_, review) in judged.reviews.items()
+        if key not in known or not review.agrees_with(known[key].verdict)
     ]
+    if new:
+        store_reviews(source.output, new)
+    documents = {each.digest: each for each in (*(own for own, _ in judged.reviews.values()), *found)}
+    followed = follow([*earlier, *new], list(documents.values()))
     examples = [
-        Example(each.question, texts[each.document], [], each.spans)
-        for each in verdicts
-        if each.document in texts
+        Example(verdict.question, str(document.text), [], verdict.spans_in(str(document.text)))
+        for document, _, verdict, _ in followed.cells.values()
+        if not verdict.doubt
     ]
-    return _Labels(examples, verdicts, {"unusable_rows": 0, "review": review.figures()})
+    if not examples:
+        cause = "fill it in, and save it"
+        if judged.problems:
+            cause = "{document!r}, {question!r}: {reason}".format(**judged.problems[0])
+        raise SpanmillError(f"no cell of {sheet} is confirmed or corrected ({cause})")
+    return _Labels(examples, followed.verdicts, {"unusable_rows": 0, "review": judged.figures()})
 
 
 def _refuse_foreign(path: Path) -> None:

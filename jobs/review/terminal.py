@@ -36,4 +36,6 @@ def teaching_text(result: Figures) -> str:
 
 def export_text(result: Figures) -> str:
     summary = "{file}: {rows:,} row(s), {unsure:,} of {cells:,} cells to check".format(**result)
+    if result["unchecked"]:
+        summary += f", and {result['unchecked']:,} more unchecked"
     return "\n".join([summary, *(f"note: {note}" for note in result["notes"])])

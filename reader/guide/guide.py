@@ -3,7 +3,6 @@
 It is a JSON file of numbers. Words are there only as hashes.
 """
 
-import re
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from spanmill.configs import SpanmillError
 from spanmill.reader.guide.lesson import Lesson
 from spanmill.reader.guide.sentences.ranker import SentenceRanker
 from spanmill.reader.guide.stored import Stored
-from spanmill.reader.guide.verdicts import Verdict
+from spanmill.reader.guide.verdicts import Verdict, VerdictIndex, question_key
 
 FORMAT_VERSION = 2  # raise when a file's numbers would be read differently, as after a change to the features
 
@@ -28,26 +27,12 @@ class Guide(Stored):
         return {question_key(lesson.question): lesson for lesson in self.lessons}
 
     @cached_property
-    def reviewed(self) -> dict[str, dict[str, Verdict]]:
-        """By question and document."""
-        reviewed: dict[str, dict[str, Verdict]] = {}
-        for verdict in self.verdicts:
-            reviewed.setdefault(question_key(verdict.question), {})[verdict.document] = verdict
-        return reviewed
-
-    def has_settled(self, verdict: Verdict) -> bool:
-        """Whether it already gives this cell this answer."""
-        known = self.reviewed.get(question_key(verdict.question), {}).get(verdict.document)
-        return known is not None and known.spans == verdict.spans and verdict.value in (None, known.value)
+    def reviewed(self) -> VerdictIndex:
+        return VerdictIndex(self.verdicts)
 
 
 class _Header(BaseModel):
     format_version: int
-
-
-def question_key(question: str) -> str:
-    """Letter case and spacing make no other question."""
-    return re.sub(r"\s+", " ", question).strip().lower()
 
 
 def load_guide(path: str) -> Guide:

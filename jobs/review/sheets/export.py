@@ -1,36 +1,47 @@
 """`spanmill export`: an OUTPUT as a spreadsheet, with a row per document."""
 
-import json
 import os
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, suppress
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as sql
 
 from spanmill.configs import SpanmillError, load_settings
 from spanmill.jobs.analysis.published import Figures, Published, analysis_session, published
-from spanmill.jobs.outputs.reviews import stored_verdicts
+from spanmill.jobs.review.following import follow_reviews, stored_reviews
 from spanmill.jobs.review.local_files import local_path, replacing
 from spanmill.jobs.review.sheets import headers
-from spanmill.jobs.review.sheets.cells import Cell, with_evidence
+from spanmill.jobs.review.sheets.cells import EVIDENCED, SheetCell, with_evidence
 from spanmill.jobs.review.sheets.csv_file import write_csv
+from spanmill.jobs.review.sheets.earlier_export import allow_replacing, refuse_to_replace
 from spanmill.jobs.review.sheets.table import Sheet, SheetRow
 from spanmill.jobs.review.sheets.workbook import check_size, write_workbook
 from spanmill.jobs.runtime.store import Location, overlaps
-from spanmill.reader.guide.verdicts import CONFIRMED, CORRECTED
 from spanmill.reader.request import Request
-from spanmill.reader.schema import ANSWERED, VALID
+from spanmill.reader.schema import ANSWERED, REVIEW, VALID
+from spanmill.reader.tables.layout import fold
 from spanmill.udfs.columns import INTERNAL
 from spanmill.udfs.finishing import document_digest, in_python, is_reviewed
 from spanmill.udfs.layout import NAME, RESULT, VARIANT
 
 _WRITERS = {".xlsx": write_workbook, ".csv": write_csv}
-_DOCUMENT, _DIGEST, _ROW = INTERNAL + "document_name", INTERNAL + "digest", INTERNAL + "sheet_row"
+_TEXT, _RANK = INTERNAL + "text_key", INTERNAL + "rank"
 _ROWS_AT_ONCE = 2000  # in the driver's memory
+_NAMED = 10  # unchecked columns in a note
+
+
+@dataclass
+class _Totals:
+    cells: Counter[bool | None] = field(default_factory=Counter)  # by whether they are sure
+    unchecked_columns: dict[str, None] = field(default_factory=dict)
+
+    def add(self, row: SheetRow) -> SheetRow:
+        self.cells.update(cell.sure for cell in row.cells.values())
+        self.unchecked_columns |= dict.fromkeys(row.names_where(None))
+        return row
 
 
 def export_sheet(
@@ -47,7 +58,7 @@ def export_sheet(
         raise SpanmillError(f"cannot write {path}: name a file that ends in .xlsx or .csv")
     if review is not None and not 0 < review < 2**31:
         raise SpanmillError("--review takes a number of documents, from 1 up")
-    _refuse_to_replace(path)
+    refuse_to_replace(path)
     with analysis_session(resolved, output) as session:
         source = published(session, output)
         if overlaps(f"file:{path.absolute()}", source.output.root):
@@ -57,48 +68,29 @@ def export_sheet(
         sheet = Sheet(
             source.shared_questions(), source.record.layout.types, review is not None, _about(source)
         )
-        request = Request.load(source.record.layout).with_verdicts(stored_verdicts(source.output))
-        pairs = _placed(source, sheet, name_col)
-        if review:
-            pairs = pairs.join(_most_doubtful(source, pairs, request, review), _ROW, "left_semi")
-        count = pairs.select(_ROW).distinct().count()
+        rows = _sheet_rows(source, sheet, name_col, review).localCheckpoint()
+        count, totals = rows.count(), _Totals()
         if path.suffix.lower() == ".xlsx":
             check_size(sheet, count)
-
-        totals: Counter[str] = Counter()
         with replacing(path) as partial:
-            notes = _WRITERS[path.suffix.lower()](
-                partial, sheet, _rows(source, pairs, sheet, request, count, totals)
-            )
+            ordered = map(totals.add, _in_order(source, rows, sheet, count))
+            notes = _WRITERS[path.suffix.lower()](partial, sheet, ordered)
+            refuse_to_replace(path)  # someone may have saved it meanwhile
+            if not review:  # which may be open on a reviewer's screen
+                allow_replacing(path, partial)
+    if unchecked := list(totals.unchecked_columns):
+        notes.append(
+            f"unchecked, as nothing has been measured for them: {', '.join(map(repr, unchecked[:_NAMED]))}. "
+            "Teach a guide, and answer with it, to learn which cells are sure"
+        )
     return {
         "file": os.fspath(path),
         "rows": count,
-        "cells": totals["cells"],
-        "unsure": totals["unsure"],
+        "cells": totals.cells.total(),
+        "unsure": totals.cells[False],
+        "unchecked": totals.cells[None],
         "notes": notes,
     }
-
-
-def _refuse_to_replace(path: Path) -> None:
-    """Only an earlier plain export is replaced. A sheet for review may hold hours of someone's work."""
-    if not path.exists():
-        return
-    from openpyxl import load_workbook
-
-    first = ""
-    with suppress(Exception):  # whatever cannot be read is not ours
-        if path.suffix.lower() == ".csv":
-            with path.open(encoding="utf-8-sig") as file:
-                first = file.readline()
-        else:
-            with closing(load_workbook(path, read_only=True)) as book:
-                first = ",".join(map(str, next(book.worksheets[0].values)))
-    if (
-        not first.startswith(f"{headers.DOCUMENT},")
-        or headers.TO_CHECK not in first
-        or headers.DOCUMENT_ID in first
-    ):
-        raise SpanmillError(f"{path} exists, and may hold someone's work: remove it, or name another file")
 
 
 def _about(source: Published) -> list[tuple[str, str]]:
@@ -109,65 +101,74 @@ def _about(source: Published) -> list[tuple[str, str]]:
     ]
 
 
-def _placed(source: Published, sheet: Sheet, name_col: str | None) -> DataFrame:
-    """The pairs, each with the row of the sheet that it belongs to."""
-    pairs = source.pairs().select(
-        "*", source.document_name(name_col).alias(_DOCUMENT), document_digest().alias(_DIGEST)
+def _sheet_rows(source: Published, sheet: Sheet, name_col: str | None, review: int | None) -> DataFrame:
+    """For each row of the sheet, its `document`, `digest` and `cells`."""
+    layout, pairs, result = source.record.layout, source.pairs(), sql.col(RESULT)
+    reviews = stored_reviews(pairs.sparkSession, source.output)
+    request, _ = follow_reviews(reviews, pairs, layout, Request.load(layout))
+    # Texts that share a row: all of a document's questions, unless each row has its own.
+    text_key = sql.concat_ws(" ", document_digest(), sql.lit("") if sheet.questions else sql.col(NAME))
+    pairs = pairs.withColumns({_TEXT: text_key, _RANK: sql.lit(0)})
+    if review:
+        pairs = pairs.drop(_RANK).join(sql.broadcast(_most_doubtful(pairs, request, review)), _TEXT)
+
+    stored = sql.struct(result.alias("result"), result["page"].alias("page"))
+    wanted = (result["status"] == ANSWERED) | is_reviewed(request)
+    content = sql.coalesce(in_python(with_evidence, stored, wanted, layout, request), sql.to_json(stored))
+    cells = pairs.select(
+        *(_TEXT, _RANK, NAME),
+        source.document_name(name_col).alias("document"),
+        document_digest().alias("digest"),
+        sql.struct(NAME, VARIANT, content).alias("cell"),
     )
-    if not sheet.questions:
-        keys = [_DOCUMENT, _DIGEST, NAME]
-    else:  # where the input has a row per question, its id names a pair and not a document
-        keys = [_DOCUMENT, _DIGEST] if source.record.layout.questions else [_DIGEST]
-    own: list[Column] = [sql.coalesce(key, _DOCUMENT) for key in keys]
-    return pairs.withColumn(_ROW, sql.sha2(sql.to_json(sql.array(*own)), 256))
 
-
-def _most_doubtful(source: Published, pairs: DataFrame, request: Request, count: int) -> DataFrame:
-    """The rows with the most doubt in their cells. Those that were reviewed before come last."""
-    result, layout = sql.col(RESULT), source.record.layout
-    confidence = sql.coalesce(result["score"], result["no_answer_score"])
-    if layout.typed:
-        confidence = sql.when(result["score"].isNotNull() & result["value"].isNull(), 0.0).otherwise(
-            confidence
-        )
-    reviewed = is_reviewed(request) | sql.coalesce(result["note"], sql.lit("")).isin(CONFIRMED, CORRECTED)
-    rows = pairs.where(result["status"].isin(*VALID)).groupBy(_ROW)
-    ranked = rows.agg(sql.max(reviewed).alias("reviewed"), sql.sum(1 - confidence).alias("doubt"))
-    return ranked.orderBy("reviewed", sql.desc("doubt"), _ROW).limit(count).localCheckpoint()
-
-
-def _rows(
-    source: Published, pairs: DataFrame, sheet: Sheet, request: Request, count: int, totals: Counter[str]
-) -> Iterator[SheetRow]:
-    layout, result = source.record.layout, sql.col(RESULT)
-    types = layout.variant_types
-    described = in_python(
-        with_evidence, result, (result["status"] == ANSWERED) | is_reviewed(request), layout, request
-    )
-    cell = sql.struct(
-        NAME, VARIANT, sql.coalesce(described, sql.to_json(result, {"ignoreNullFields": "false"}))
-    )
-    grouped = (
-        pairs.select(_ROW, _DOCUMENT, _DIGEST, cell.alias("cell"))
-        .groupBy(_ROW)
+    owner = sql.col("document")
+    if not (layout.questions or name_col) and list(map(fold, source.name_columns(None)[:1])) == ["id"]:
+        # Where the input has a row per question, an id that only one question has names the pair.
+        same = Window.partitionBy(_TEXT, "document")
+        owner = sql.when((sql.min(NAME).over(same) != sql.max(NAME).over(same)) | sql.isnull("digest"), owner)
+    # Documents that share their text and their name, or have none, still get a row each.
+    copy = sql.row_number().over(Window.partitionBy(_TEXT, "owner", NAME).orderBy("document"))
+    rows = (
+        cells.withColumn("owner", owner)
+        .withColumn("copy", copy)
+        .groupBy(_TEXT, "owner", "copy")
         .agg(
-            sql.min(_DOCUMENT).alias("document"),
-            sql.min(_DIGEST).alias("digest"),
+            *(sql.min(name).alias(name) for name in ("document", "digest", _RANK)),
             sql.collect_list("cell").alias("cells"),
         )
     )
-    order = [sql.expr("try_cast(document as bigint)"), sql.lower("document"), sql.col(_ROW)]
-    ordered = (
-        grouped.localCheckpoint()
-        .repartitionByRange(1 + count // _ROWS_AT_ONCE, *order)
-        .sortWithinPartitions(*order)
-    )
+    return rows.orderBy(_RANK, "document").limit(review) if review else rows
+
+
+def _most_doubtful(pairs: DataFrame, request: Request, count: int) -> DataFrame:
+    """The texts with the most cells that are not sure, and then with the lowest scores in those.
+
+    Those that were reviewed before come last.
+    """
+    result = sql.col(RESULT)
+    confidence = sql.coalesce(result["score"], result["no_answer_score"])
+    confidence = sql.when(result["score"].isNotNull() & result["value"].isNull(), 0.0).otherwise(confidence)
+    doubt = sql.when(result["sure"], 0.0).otherwise(2 - confidence)
+    reviewed = is_reviewed(request) | (result["source"] == REVIEW)
+    questions = pairs.where(result["status"].isin(*VALID)).groupBy(_TEXT, NAME)
+    questions = questions.agg(sql.max(reviewed).alias("reviewed"), sql.max(doubt).alias("doubt"))
+    texts = questions.groupBy(_TEXT).agg(sql.struct(sql.max("reviewed"), -sql.sum("doubt")).alias(_RANK))
+    return texts.orderBy(_RANK, _TEXT).limit(count).localCheckpoint()
+
+
+def _in_order(source: Published, rows: DataFrame, sheet: Sheet, count: int) -> Iterator[SheetRow]:
+    types = source.record.layout.variant_types
+    order = [sql.expr("try_cast(document as bigint)"), sql.lower("document"), sql.col(_TEXT)]
+    ordered = rows.repartitionByRange(1 + count // _ROWS_AT_ONCE, *order).sortWithinPartitions(*order)
     for row in ordered.toLocalIterator():
-        found = {name: Cell.of(json.loads(content), types[variant]) for name, variant, content in row.cells}
+        found = {
+            name: SheetCell.of(EVIDENCED.validate_json(content), types[variant])
+            for name, variant, content in row.cells
+        }
         if sheet.questions:
             question, cells = None, {name: found[name] for name in sheet.questions if name in found}
         else:
             [(question, only)] = found.items()
             cells = {headers.ANSWER: only}
-        totals.update(cells=len(cells), unsure=sum(each.unsure for each in cells.values()))
         yield SheetRow(row.document, row.digest, question, cells)

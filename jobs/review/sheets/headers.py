@@ -4,8 +4,6 @@ DOCUMENT, QUESTION, TO_CHECK, DOCUMENT_ID = FIXED = "Document", "Question", "To 
 EVIDENCE, SCORE, NOTE, RIGHT, CORRECTION, PLACE = "evidence", "score", "note", "right?", "correction", "place"
 
 ANSWER = "Answer"  # in place of a question's name, where each row has a question of its own
-ID_PREFIX = "doc-"  # so that no spreadsheet takes a digest for a number
-NO_ANSWER_WORD = "none"  # as a correction
 
 
 def header(name: str, part: str | None = None) -> str:

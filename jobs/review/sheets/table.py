@@ -4,15 +4,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from spanmill.jobs.review.documents import ID_PREFIX
 from spanmill.jobs.review.sheets import headers
-from spanmill.jobs.review.sheets.cells import Cell, Value
+from spanmill.jobs.review.sheets.cells import UNCHECKED, SheetCell, Value
 
 
 class SheetRow(NamedTuple):
     document: str
     digest: str | None
     question: str | None  # where each row has its own
-    cells: dict[str, Cell]  # by the question's name
+    cells: dict[str, SheetCell]  # by the question's name
+
+    def names_where(self, sure: bool | None) -> list[str]:
+        return [name for name, cell in self.cells.items() if cell.sure is sure]
+
+    @property
+    def to_check(self) -> str:
+        unchecked = ", ".join(self.names_where(None))
+        return "; ".join(filter(None, [*self.names_where(False), unchecked and f"{UNCHECKED}: {unchecked}"]))
 
 
 class SheetColumn(NamedTuple):
@@ -28,8 +37,8 @@ class SheetColumn(NamedTuple):
             return {
                 headers.DOCUMENT: row.document,
                 headers.QUESTION: row.question,
-                headers.TO_CHECK: "; ".join(name for name, cell in row.cells.items() if cell.unsure),
-                headers.DOCUMENT_ID: row.digest and headers.ID_PREFIX + row.digest,
+                headers.TO_CHECK: row.to_check,
+                headers.DOCUMENT_ID: row.digest and ID_PREFIX + row.digest,
             }[str(self.part)]
         if (cell := row.cells.get(self.name)) is None:
             return None
@@ -43,7 +52,7 @@ class SheetColumn(NamedTuple):
             case headers.NOTE:
                 return cell.note
             case headers.PLACE:
-                return str(cell.place)
+                return str(cell.shown)
         return None  # for the reviewer to fill
 
 

@@ -1,5 +1,7 @@
 """A sheet as an Excel workbook. Text is always written as text, so none of it becomes a formula or a link."""
 
+import io
+import traceback
 from collections.abc import Iterable, Sequence
 from datetime import date
 from functools import cache
@@ -7,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from xlsxwriter import Workbook
+from xlsxwriter.exceptions import FileCreateError
 
 from spanmill.configs import SpanmillError
 from spanmill.jobs.review.sheets import headers
-from spanmill.jobs.review.sheets.cells import SURE, Value
+from spanmill.jobs.review.sheets.cells import Value
 from spanmill.jobs.review.sheets.table import Sheet, SheetColumn, SheetRow
+from spanmill.jobs.review.typed_in import NO_ANSWER_WORD
 from spanmill.reader.values.parsing import PARSED_TYPES
 
 MOST_ROWS = 1_048_575  # under the header
@@ -19,7 +23,8 @@ _MOST_COLUMNS = 16_384
 _LONGEST_TEXT = 32_767  # UTF-16 code units
 _FIRST_DATE = date(1900, 3, 1)  # Excel has none before 1900, and counts that February wrong
 
-_UNSURE, _REVIEWED, _TO_FILL, _HEADER, _QUIET_HEADER = "#ffe699", "#d5ecd4", "#e8f1fb", "#24486e", "#6b7f95"
+_UNSURE, _UNCHECKED, _REVIEWED, _TO_FILL = "#ffe699", "#e7e6e6", "#d5ecd4", "#e8f1fb"
+_HEADER, _QUIET_HEADER = "#24486e", "#6b7f95"
 _WIDTHS = {
     None: 34,
     headers.DOCUMENT: 26,
@@ -36,7 +41,7 @@ _LINE_POINTS, _MOST_LINES = 15, 12
 _TO_BE_FILLED = (headers.RIGHT, headers.CORRECTION)
 _HOW_TO_REVIEW = (
     "Where a value is right, or rightly empty, choose yes beside it. Otherwise copy the right words from "
-    f"the document into its correction, or write {headers.NO_ANSWER_WORD} if the document has no answer. "
+    f"the document into its correction, or write {NO_ANSWER_WORD} if the document has no answer. "
     "For a list, give every item, with semicolons between them. A cell that you skip counts neither way."
 )
 
@@ -51,10 +56,17 @@ def check_size(sheet: Sheet, rows: int) -> None:
 
 def write_workbook(path: Path, sheet: Sheet, rows: Iterable[SheetRow]) -> list[str]:
     """It returns notes for the user."""
-    with Workbook(path, {"constant_memory": True, "use_zip64": True}) as book:
-        writer = _Writer(book, sheet)
-        writer.write_answers(rows)
-        writer.write_about()
+    packed = io.BytesIO()  # where closing a half-written archive cannot fail again
+    book = Workbook(packed, {"constant_memory": True, "use_zip64": True, "tmpdir": path.parent})
+    writer = _Writer(book, sheet)
+    writer.write_answers(rows)
+    writer.write_about()
+    try:
+        book.close()
+    except FileCreateError as error:  # which wraps the OSError
+        traceback.clear_frames(error.args[0].__traceback__)  # closes the archive that it left open
+        raise error.args[0] from None
+    path.write_bytes(packed.getbuffer())
     cut = f"{writer.cut:,} cell(s) were cut to Excel's {_LONGEST_TEXT:,} characters; .csv keeps them whole"
     return [cut] if writer.cut else []
 
@@ -110,8 +122,8 @@ class _Writer:
 
     def _write(self, line: int, at: int, column: SheetColumn, row: SheetRow) -> None:
         content, cell, style = column.content(row), row.cells.get(column.name or ""), dict[str, Any]()
-        if cell and column.part is None and (cell.unsure or cell.reviewed):
-            style["bg_color"] = _UNSURE if cell.unsure else _REVIEWED
+        if cell and column.part is None and (cell.reviewed or not cell.sure):
+            style["bg_color"] = {False: _UNSURE, None: _UNCHECKED, True: _REVIEWED}[cell.sure]
         if column.part in _TO_BE_FILLED:  # as text, or Excel would make a date of whatever looks like one
             style |= {"bg_color": _TO_FILL, "num_format": "@"}
         if column.part not in _WIDTHS:
@@ -152,11 +164,9 @@ class _Writer:
             page.set_column(at, at, width)
         lines = [
             *([("How to review", _HOW_TO_REVIEW, _TO_FILL)] if self._sheet.review else []),
-            (
-                "Unsure",
-                f"A score under {SURE}, a value that the text leaves open, or a file that was not read.",
-                _UNSURE,
-            ),
+            ("Sure", "On documents that were checked, such cells were almost always right.", "white"),
+            ("Unsure", "It needs checking, and its note says why.", _UNSURE),
+            ("Unchecked", "Nothing has been measured for its column, so any cell may be wrong.", _UNCHECKED),
             ("Reviewed", "Someone has confirmed or corrected it.", _REVIEWED),
             ("Empty", "No answer was found.", "white"),
             *((*line, "white") for line in (*self._sheet.questions.items(), *self._sheet.about)),

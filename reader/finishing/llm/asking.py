@@ -7,6 +7,7 @@ from typing import Any
 from spanmill.configs import LlmSettings
 from spanmill.reader.finishing.llm.passages import PassagePicker
 from spanmill.reader.finishing.llm.replies import Reply
+from spanmill.reader.finishing.review import is_settled
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.result import Result
 from spanmill.reader.rows import Row
@@ -42,7 +43,7 @@ class Llm:
         return (
             result.is_valid
             and is_unsure(result.confidence, row.request.type == "yes_no", self._below)
-            and not row.request.verdict_for(row.question, row.context)
+            and not is_settled(row)
         )
 
 

@@ -186,3 +186,14 @@ def test_a_wide_and_an_empty_output_can_be_reported(spark, tiny, tmp_path):
 def test_highlight_escapes_and_takes_pandas_values():
     assert highlight("<a>b", 1.0, 3.0) == "&lt;<mark>a&gt;</mark>b"
     assert highlight("<a>", float("nan"), float("nan")) == "&lt;a&gt;"
+
+
+def test_compare_keeps_two_questions_that_share_their_words(spark, tiny, tmp_path):
+    questions = {
+        "fee": {"text": "how much", "type": "number"},
+        "clause": {"text": "how much", "type": "passage"},
+    }
+    source = write(tmp_path / "in.parquet", context=corpus(2)["context"])
+    answer_files(source, tmp_path / "out", model=tiny, questions=questions)
+    result = compare_outputs(tmp_path / "out", tmp_path / "out")
+    assert (result["shared"], result["agreement"]) == (4, 100)

@@ -10,7 +10,7 @@ from tables import answers, counts, expected, write
 
 from spanmill.configs import SpanmillError
 from spanmill.jobs import answer_files, evaluate_output, stream_files, teach_guide
-from spanmill.jobs.analysis import teach
+from spanmill.jobs.review import teach
 from spanmill.jobs.review.terminal import teaching_text
 from spanmill.reader import Reader
 from spanmill.udfs import answer_questions, answer_udf
