@@ -10,7 +10,7 @@ CELL_GAP = "  "
 _LONGEST_HEADING = 80  # characters
 _LONGEST_CELL = 1000  # characters; a table with longer ones lays out a page, unless it marks its headings
 _WIDEST_ALIGNED = 160  # characters; the columns of a wider table are not padded
-_WIDEST_SPAN = 64  # columns
+_WIDEST_TABLE = 200  # columns; a wider one gets no grid, whose size would outgrow the file's
 _FIGURE = re.compile(r"\W*(?:[A-Z]{3} ?)?\d[\d\W]*(?:[^\W\d]{1,3}\W*)?")
 _YEAR = re.compile(r"(19|20)\d\d([-–/]\d\d(\d\d)?)?")
 
@@ -52,6 +52,8 @@ def table_lines(rows: Sequence[Sequence[str]], has_headings: bool) -> list[str]:
 
 def table_text(rows: Sequence[Sequence[Cell]], is_layout: bool = False) -> str:
     """A row lists only the cells that start in it, as in HTML."""
+    if any(len(row) > _WIDEST_TABLE for row in rows):
+        return "\n".join(CELL_GAP.join(cell.text for cell in row if cell.text) for row in rows)
     grid = [row for row in _grid(rows) if any(slot.own_text for slot in row)]
     used = sorted({column for row in grid for column, slot in enumerate(row) if slot.own_text})
     grid = [[row[column] for column in used if column < len(row)] for row in grid]  # the others are spacers
@@ -77,7 +79,7 @@ def _grid(rows: Sequence[Sequence[Cell]]) -> Iterator[_Row]:
         slots = {column: slot._replace(from_above=True) for column, (slot, _) in carried.items()}
         column = 0
         for cell in row:
-            for step in range(min(max(1, cell.columns), _WIDEST_SPAN)):
+            for step in range(min(max(1, cell.columns), _WIDEST_TABLE)):
                 while column in slots:
                     column += 1
                 if cell.merged_with == "above" and column < len(above):
@@ -86,7 +88,8 @@ def _grid(rows: Sequence[Sequence[Cell]]) -> Iterator[_Row]:
                     slots[column] = slots[column - 1]._replace(from_left=True)
                 else:
                     slots[column] = _Slot(cell, from_left=step > 0)
-                carried[column] = slots[column], number + cell.rows - 1
+                if cell.rows > 1 and column < _WIDEST_TABLE:
+                    carried[column] = slots[column], number + cell.rows - 1
         above = [slots.get(column, _EMPTY) for column in range(max(slots, default=-1) + 1)]
         yield above
 

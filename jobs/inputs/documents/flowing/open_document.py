@@ -205,12 +205,12 @@ class _Story:
         self, node: Node, writer: Writer, look: Look, style: Node | None, counter: ListCounter, depth: int
     ) -> None:
         for item in node:
-            for at, child in enumerate(item):
+            first = next(children(item, "p", "h", "list"), None)
+            for child in item:
                 if name_of(child) == "list":
                     self._items(child, writer, look, style, counter, depth + 1)
                     continue
-                is_first = all(name_of(each) in ("soft-page-break", "number") for each in item[:at])
-                if is_first and name_of(item) == "list-item" and name_of(child) in ("p", "h"):
+                if child is first and name_of(item) == "list-item":
                     marker = _marker(style, depth, counter, item)
                     is_read = self._styled(look, "paragraph", attribute(child, "style-name")).is_read
                     writer.mark_item(marker if is_read else "")

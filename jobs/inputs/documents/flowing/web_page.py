@@ -8,7 +8,7 @@ import turbohtml
 from turbohtml import Element, Text
 
 from spanmill.jobs.inputs.documents.charsets import decode_as_browser
-from spanmill.jobs.inputs.documents.flowing.numbering import BULLET, ListCounter, numeral, whole_number
+from spanmill.jobs.inputs.documents.flowing.numbering import BULLET, numeral, whole_number
 from spanmill.jobs.inputs.documents.flowing.web_styles import PageStyles, Style
 from spanmill.jobs.inputs.documents.flowing.writer import PLAIN, SMALLEST_PICTURE, Look, Writer, tick_box
 from spanmill.jobs.inputs.documents.omissions import Omission
@@ -71,7 +71,7 @@ def write_page(html: str, writer: Writer) -> None:
 class _Page:
     def __init__(self, styles: PageStyles) -> None:
         self._styles = styles
-        self._lists: dict[object, ListCounter] = {}
+        self._next_numbers: dict[Element, int] = {}  # by list
 
     def element(self, visit: _Visit) -> _Steps:
         element, writer, tag = visit.element, visit.writer, visit.element.tag
@@ -130,14 +130,12 @@ class _Page:
             return ""
         if parent.tag != "ol" and named not in _NUMERALS:
             return BULLET
-        counter, given = self._lists.setdefault(parent, ListCounter()), item.attr("value")
-        if given:
-            counter.restart(0)
-        start = whole_number(given or parent.attr("start"), 1)
-        number = counter.advance(0, start)
-        if "reversed" in parent.attrs and not given:
-            first = whole_number(parent.attr("start"), len(parent.select(":scope > li")))
-            number = first - (number - start)
+        step = -1 if "reversed" in parent.attrs else 1
+        if parent not in self._next_numbers:
+            count = len(_children_named(parent, "li")) if step < 0 else 1
+            self._next_numbers[parent] = whole_number(parent.attr("start"), count)
+        number = whole_number(item.attr("value"), self._next_numbers[parent])
+        self._next_numbers[parent] = number + step
         return numeral(number, _NUMERALS.get(named) or item.attr("type") or parent.attr("type") or "1") + "."
 
     def _table(self, table: Element, writer: Writer, look: Look) -> _Steps:
