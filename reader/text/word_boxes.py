@@ -2,13 +2,14 @@
 
 import zlib
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 _STEPS = 10_000  # across a page, and down it
-_FIELDS = 7
+_FIELDS = 8
 
 
 class Box(NamedTuple):
@@ -26,42 +27,29 @@ class WordBoxes(NamedTuple):
 
     starts: NDArray[np.int64]
     ends: NDArray[np.int64]
+    phrases: NDArray[np.int64]  # equal for words of one line with no wide gap between them
     pages: NDArray[np.int64]
     boxes: NDArray[np.float64]  # [word, 4], as in Box
 
     def around(self, spans: Iterable[tuple[int, int]]) -> list[Box]:
-        """A rectangle for each line of each span. It takes in whole words."""
-        found: list[Box] = []
+        """A rectangle for each phrase of each span. It takes in whole words."""
+        found = []
         for start, end in spans:
-            words = slice(np.searchsorted(self.ends, start, "right"), np.searchsorted(self.starts, end))
-            before = None
-            for page, edges in zip(self.pages[words].tolist(), self.boxes[words].tolist(), strict=True):
-                word = Box(page, *edges)
-                if before and _are_neighbours(before, word):
-                    line = found.pop()
-                    found.append(Box(page, *map(min, line[1:3], word[1:3]), *map(max, line[3:], word[3:])))
-                else:
-                    found.append(word)
-                before = word
+            touched = range(np.searchsorted(self.ends, start, "right"), np.searchsorted(self.starts, end))
+            for _, phrase in groupby(touched, self.phrases.__getitem__):
+                words = list(phrase)
+                edges = [*self.boxes[words, :2].min(axis=0), *self.boxes[words, 2:].max(axis=0)]
+                found.append(Box(int(self.pages[words[0]]), *map(float, edges)))
         return found
 
 
-def _are_neighbours(first: Box, second: Box) -> bool:
-    """Whether they are side by side in a line, which may run across the page or down it."""
-    across = min(first.right, second.right) - max(first.left, second.left)  # negative for a gap
-    down = min(first.bottom, second.bottom) - max(first.top, second.top)
-    width, height = first.right - first.left, first.bottom - first.top
-    is_across = down > height / 2 and across > -3 * height
-    is_down = height > width and abs(first.left - second.left) + abs(first.right - second.right) < width / 4
-    return first.page == second.page and (is_across or (is_down and down > -width))
-
-
-def packed(starts: NDArray[Any], lengths: NDArray[Any], pages: NDArray[Any], boxes: NDArray[Any]) -> bytes:
+def packed(words: WordBoxes) -> bytes:
     """Each field is stored as its change from the word before, which is small and compresses well."""
-    fields = np.vstack([starts, lengths, pages, (boxes.T.clip(0, 1) * _STEPS).round()])
+    fields = np.vstack([*words[:4], (words.boxes.T.clip(0, 1) * _STEPS).round()])
     return zlib.compress(np.diff(fields, prepend=0).astype("<i4").tobytes(), 1)
 
 
 def unpacked(stored: bytes) -> WordBoxes:
-    fields = np.frombuffer(zlib.decompress(stored), "<i4").reshape(_FIELDS, -1).cumsum(axis=1, dtype=np.int64)
-    return WordBoxes(fields[0], fields[0] + fields[1], fields[2], fields[3:].T / _STEPS)
+    changes = np.frombuffer(zlib.decompress(stored), "<i4").reshape(_FIELDS, -1)
+    starts, ends, phrases, pages, *edges = changes.cumsum(axis=1, dtype=np.int64)
+    return WordBoxes(starts, ends, phrases, pages, np.column_stack(edges) / _STEPS)

@@ -8,8 +8,8 @@ from PIL import Image, ImageOps, ImageSequence
 
 from spanmill.jobs.inputs.documents.document import DocumentFile, DocumentText
 from spanmill.jobs.inputs.documents.pages.glyphs import NO_GLYPHS, Page
-from spanmill.jobs.inputs.documents.pages.lines import page_lines
-from spanmill.jobs.inputs.documents.pages.scanner import MOST_PIXELS, Scanner
+from spanmill.jobs.inputs.documents.pages.layout.lines import page_lines
+from spanmill.jobs.inputs.documents.pages.ocr.scanner import MOST_PIXELS, Scanner
 from spanmill.jobs.inputs.limits import MAX_PIXELS, UnreadableError
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")  # Pillow would hand some others to outside programs

@@ -7,11 +7,11 @@ import pypdfium2 as pdfium
 
 from spanmill.jobs.inputs.documents.document import DocumentFile, DocumentText
 from spanmill.jobs.inputs.documents.pages.glyphs import NO_GLYPHS, Glyphs, Page, joined
-from spanmill.jobs.inputs.documents.pages.lines import page_lines
+from spanmill.jobs.inputs.documents.pages.layout.lines import page_lines
+from spanmill.jobs.inputs.documents.pages.ocr.scanner import Scanner
 from spanmill.jobs.inputs.documents.pages.pdf_annotations import filled_glyphs, read_annotations
 from spanmill.jobs.inputs.documents.pages.pdf_glyphs import PageSpace, text_layer
 from spanmill.jobs.inputs.documents.pages.pdf_pictures import is_garbled, read_regions, unread_regions
-from spanmill.jobs.inputs.documents.pages.scanner import Scanner
 from spanmill.jobs.inputs.limits import UnreadableError
 
 

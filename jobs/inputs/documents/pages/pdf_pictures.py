@@ -10,8 +10,8 @@ import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from spanmill.jobs.inputs.documents.pages.glyphs import Floats, Glyphs, joined
+from spanmill.jobs.inputs.documents.pages.ocr.scanner import MOST_PIXELS, Scanner
 from spanmill.jobs.inputs.documents.pages.pdf_glyphs import UNKNOWN, PageSpace, address, call_each
-from spanmill.jobs.inputs.documents.pages.scanner import MOST_PIXELS, Scanner
 
 _PIXELS_PER_POINT = 240 / 72
 _LEAST_SIDE = 2400  # pixels, of a page that is smaller than paper

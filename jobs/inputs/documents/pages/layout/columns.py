@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from spanmill.jobs.inputs.documents.pages.lines import Cell, Line, regrouped, step
+from spanmill.jobs.inputs.documents.pages.layout.lines import Cell, Line, regrouped, step
 
 _FEWEST_LINES = 3  # of a column
 _MOST_GUTTERS = 8  # that are tried on a page

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from spanmill.jobs.inputs.documents.pages.glyphs import FIELD_FONT, SCANNED_FONT
-from spanmill.jobs.inputs.documents.pages.lines import Cell, Line, step
+from spanmill.jobs.inputs.documents.pages.layout.lines import Cell, Line, step
 
 _LONGEST_HEADING = 60  # characters
 _WRAP = 1.5  # the most ems from one line of a cell to its next
@@ -83,6 +83,11 @@ def _is_label(cell: Cell) -> bool:
 def _could_head(line: Line) -> bool:
     if not all(len(cell.text) <= _LONGEST_HEADING and _HEADING.fullmatch(cell.text) for cell in line):
         return False
+    labels = sum(cell.text.endswith(":") for cell in line)
+    if 0 < labels < len(line) or not all(
+        _same_type(line[0], cell) and cell.font != FIELD_FONT for cell in line
+    ):
+        return False  # labels and their values
     return sum(bool(_YEAR.fullmatch(cell.text)) for cell in line) != 1  # one year alone is a value
 
 
@@ -241,7 +246,7 @@ class _Table:
             return False
         if places[0] == 0:
             return down < _WRAP and (down < 0.9 * pitch or line[0].text[0].islower())
-        return down < _WRAP or (down < pitch and all(map(_is_figure, line)))
+        return down < (0.9 * pitch if any(map(_is_figure, line)) else _WRAP)
 
     def _may_interrupt(self, lines: Sequence[Line], at: int, places: Sequence[int] | None) -> bool:
         """A group's name within the table, or what stands at the foot or head of a page."""

@@ -1,6 +1,5 @@
 """From a page's glyphs to its lines and their cells, by where they stand and not by the order of drawing."""
 
-import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,24 +12,15 @@ from spanmill.jobs.inputs.documents.pages.glyphs import (
     Indices,
     Mask,
     Page,
-    codes_of,
     index_ranges,
 )
+from spanmill.jobs.inputs.documents.pages.layout.letters import CELL_GAP, Placed, letters
 
 # Distances are in ems.
 _WORD_GAP = 0.17
-_CELL_GAP = 0.8  # over one space of a typewriter, and under two
+_RUN_GAP = 0.45  # too narrow for other text to stand in
 _SAME_LINE = 0.55
-_LONGEST_MARK = 8  # characters
 _SAME_DIRECTION = np.radians(4)
-_SUPERSCRIPTS = codes_of("⁰¹²³⁴⁵⁶⁷⁸⁹")
-_ACCENTS = dict(
-    zip(
-        "`´ˆ˜¯˘˙¨˚˝ˇ¸˛",
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328",
-        strict=True,
-    )
-)
 
 
 class Cell(NamedTuple):
@@ -133,20 +123,8 @@ def _is_watermark(glyphs: Glyphs) -> Mask:
     return found
 
 
-class _Placed(NamedTuple):
-    """Glyphs on the page turned until they read across."""
-
-    glyphs: Glyphs
-    left: Floats
-    right: Floats
-    baseline: Floats
-
-    def take(self, which: Indices | Mask) -> "_Placed":
-        return _Placed(self.glyphs.take(which), self.left[which], self.right[which], self.baseline[which])
-
-
 def _lines(glyphs: Glyphs, angle: float, page: Page, number: int) -> list[Line]:
-    placed = _with_marks_in_line(_with_accents_on(_without_double_letters(_placed(glyphs, angle))))
+    placed = letters(glyphs, angle)
     order, spaced, cell_starts, line_starts = _reading_order(placed)
     glyphs, left, right, baseline = placed.take(order)
 
@@ -183,78 +161,7 @@ def _lines(glyphs: Glyphs, angle: float, page: Page, number: int) -> list[Line]:
     return [cells[start:end] for start, end in pairwise(edges)]
 
 
-def _placed(glyphs: Glyphs, angle: float) -> _Placed:
-    cos, sin = np.cos(angle), np.sin(angle)
-    width, height = (glyphs.box[:, 2:] - glyphs.box[:, :2]).T
-    # The box of a slanting glyph is wider than the glyph, by some of its height.
-    if abs(cos) > abs(sin):
-        length = (width - 1.1 * glyphs.size * abs(sin)) / abs(cos)
-    else:
-        length = (height - 1.1 * glyphs.size * abs(cos)) / abs(sin)
-    middle = glyphs.centre @ [cos, sin]
-    return _Placed(glyphs, middle - length / 2, middle + length / 2, glyphs.origin @ [-sin, cos])
-
-
-def _without_double_letters(placed: _Placed) -> _Placed:
-    """Bold type may be made by printing each letter again. The letters of a ligature share one box."""
-    glyphs, left, right, baseline = placed
-    shift = np.abs(np.diff(left)) + np.abs(np.diff(baseline))
-    is_again = (np.diff(glyphs.code) == 0) & (shift > 0) & (shift < 0.45 * (right - left)[1:])
-    return placed.take(np.append(True, ~is_again)) if is_again.any() else placed
-
-
-def _with_accents_on(placed: _Placed) -> _Placed:
-    """TeX draws a letter and its accent apart."""
-    glyphs, left, right, baseline = placed
-    is_accent = np.isin(glyphs.code, codes_of("".join(_ACCENTS)))
-    if not is_accent.any():
-        return placed
-    code, kept = glyphs.code.copy(), np.ones(len(left), bool)
-    for at in np.flatnonzero(is_accent).tolist():
-        near, middle = slice(max(0, at - 100), at + 100), (left[at] + right[at]) / 2
-        is_under = (left[near] < middle) & (middle < right[near]) & ~is_accent[near]
-        for letter in (
-            near.start
-            + np.flatnonzero(is_under & (np.abs(baseline[near] - baseline[at]) < glyphs.size[at] / 2))[:1]
-        ):
-            both = unicodedata.normalize("NFC", chr(code[letter]).replace("ı", "i") + _ACCENTS[chr(code[at])])
-            if len(both) == 1:
-                code[letter], kept[at] = ord(both), False
-    return placed._replace(glyphs=glyphs._replace(code=code)).take(kept)
-
-
-def _with_marks_in_line(placed: _Placed) -> _Placed:
-    """Superscripts and drop caps join their lines. Raised digits stay raised, so as to join no number."""
-    glyphs, left, right, baseline = placed
-    code, size, baseline = glyphs.code.copy(), glyphs.size.copy(), baseline.copy()
-    larger = np.maximum(size[1:], size[:-1])
-    rise, gap = -np.diff(baseline) / larger, (left[1:] - right[:-1]) / larger
-    growth = size[1:] / size[:-1]
-    is_step = (glyphs.font[1:] >= 0) & (np.abs(gap) < 0.45) & (np.abs(rise) > 0.15) & (np.abs(rise) < 0.9)
-    changes = np.flatnonzero(
-        np.concatenate([[True], (np.abs(rise) > 0.05) | (np.abs(gap) > _CELL_GAP), [True]])
-    )
-    for at in np.flatnonzero(is_step & np.where(rise > 0, growth < 0.87, growth > 1 / 0.87)).tolist():
-        change = np.searchsorted(changes, at + 1)
-        before, after = slice(changes[change - 1], at + 1), slice(at + 1, changes[change + 1])
-        mark, line = (after, at) if rise[at] > 0 else (before, at + 1)
-        if (
-            growth[at] < 0.55
-            and before.start == at
-            and chr(code[at]).isalpha()
-            and chr(code[at + 1]).isalpha()
-        ):
-            mark, line = before, at + 1
-        # A word that is set apart and only a little smaller is no mark: a hidden text layer has many.
-        is_apart = glyphs.spaced[at + 1] and 0.75 < growth[at] < 1 / 0.75
-        if mark.stop - mark.start <= _LONGEST_MARK and not is_apart:
-            digits = mark.start + np.flatnonzero((code[mark] >= ord("0")) & (code[mark] <= ord("9")))
-            code[digits] = _SUPERSCRIPTS[code[digits] - ord("0")]
-            baseline[mark], size[mark] = baseline[line], size[line]
-    return _Placed(glyphs._replace(code=code, size=size), left, right, baseline)
-
-
-def _reading_order(placed: _Placed) -> tuple[Indices, Mask, Mask, Mask]:
+def _reading_order(placed: Placed) -> tuple[Indices, Mask, Mask, Mask]:
     """The glyphs line by line, and for each whether it starts a word, a cell and a line.
 
     Runs, which were drawn letter after letter, stay whole. So text that overlaps other text is not mixed.
@@ -278,17 +185,17 @@ def _reading_order(placed: _Placed) -> tuple[Indices, Mask, Mask, Mask]:
         np.zeros(len(order), bool),
         np.zeros(len(order), bool),
     )
-    spaced[firsts] = (gap > _WORD_GAP) | (spaced[firsts] & (lengths > 1))
-    cell_starts[firsts] = new_line | (gap > _CELL_GAP) | (gap < -0.4)
+    spaced[firsts] = (gap > _WORD_GAP) | (spaced[firsts] & (np.diff(runs, prepend=0) == 1))
+    cell_starts[firsts] = new_line | (gap > CELL_GAP) | (gap < -0.4)
     line_starts[firsts] = new_line
     return order, spaced, cell_starts, line_starts
 
 
-def _run_starts(placed: _Placed) -> Mask:
+def _run_starts(placed: Placed) -> Mask:
     glyphs, left, right, baseline = placed
     size = np.minimum(glyphs.size[1:], glyphs.size[:-1])
     gap = (left[1:] - right[:-1]) / size
-    is_apart = (gap > np.where(glyphs.spaced[1:], _CELL_GAP, 0.45)) | (np.diff(left) < -0.3 * size)
+    is_apart = (gap > _RUN_GAP) | (np.diff(left) < -0.3 * size)
     # Hebrew and Arabic keep the order in which they come.
     is_leftward = ((glyphs.code >= 0x590) & (glyphs.code < 0x900)) | (
         (glyphs.code >= 0xFB1D) & (glyphs.code < 0xFEFD)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from spanmill.jobs.inputs.documents.document import DocumentText
-from spanmill.jobs.inputs.documents.pages.columns import blocks
 from spanmill.jobs.inputs.documents.pages.glyphs import index_ranges
-from spanmill.jobs.inputs.documents.pages.lines import Cell, Line, PageLines, Words, step
-from spanmill.jobs.inputs.documents.pages.running_lines import without_running_lines
-from spanmill.jobs.inputs.documents.pages.tables import Row, with_tables
-from spanmill.reader.text.word_boxes import packed
+from spanmill.jobs.inputs.documents.pages.layout.columns import blocks
+from spanmill.jobs.inputs.documents.pages.layout.lines import Cell, Line, PageLines, Words, step
+from spanmill.jobs.inputs.documents.pages.layout.running_lines import without_running_lines
+from spanmill.jobs.inputs.documents.pages.layout.tables import Row, with_tables
+from spanmill.reader.text.word_boxes import WordBoxes, packed
 
 _WIDEST = 240  # characters, to which a block is scaled if its type is tiny
 _SENTENCE_ENDS = (".", "!", "?", "。")
@@ -116,7 +116,8 @@ class _Writer:
         start, least = self.length, 0
         for cell in line:
             column = round((cell.left - grid.left) / grid.character_width)
-            self._add_cell(" " * max(least, column - (self.length - start)), cell)
+            spaces = column - (self.length - start)
+            self._add_cell(" " * (spaces if spaces > 2 else least), cell)
             least = 2
         self._add("\n")
 
@@ -151,4 +152,5 @@ class _Writer:
         last = np.searchsorted(starts, cell_starts + [len(cell.text) for cell in self._placed])
         which = index_ranges(first, last)
         offsets = starts[which] + np.repeat(self._offsets - cell_starts, last - first)
-        return packed(offsets, lengths[which], pages[which], boxes[which])
+        phrases = np.repeat(np.arange(len(first)), last - first)
+        return packed(WordBoxes(offsets, offsets + lengths[which], phrases, pages[which], boxes[which]))

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from spanmill.jobs.inputs.documents.document import DocumentFile, DocumentText
 from spanmill.jobs.inputs.documents.pages.glyphs import Glyphs
-from spanmill.jobs.inputs.documents.pages.layout import laid_out
-from spanmill.jobs.inputs.documents.pages.lines import PageLines
+from spanmill.jobs.inputs.documents.pages.layout.lines import PageLines
+from spanmill.jobs.inputs.documents.pages.layout.text import laid_out
 
 MOST_PIXELS = 16_000_000  # of a picture that is read; an A4 page at 400 dpi
 
@@ -26,7 +26,7 @@ class Scanner:
         return is_taken
 
     def read(self, picture: NDArray[np.uint8]) -> Glyphs:
-        from spanmill.jobs.inputs.documents.pages.ocr import recognise  # most files need none
+        from spanmill.jobs.inputs.documents.pages.ocr.recognition import recognise  # most files need none
 
         glyphs, illegible_lines = recognise(picture)
         self._illegible_lines += illegible_lines

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from spanmill.jobs.inputs.documents.pages.lines import Line, PageLines, step
+from spanmill.jobs.inputs.documents.pages.layout.lines import Line, PageLines, step
 
 _MARGIN = 0.13  # of a page's height, at its top and bottom
 _CLEARANCE = 1.7  # ems from a header's or footer's baseline to the body's

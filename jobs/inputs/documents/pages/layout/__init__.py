@@ -1,0 +1,1 @@
+"""From characters with places to text in reading order, for text layers and scans alike."""

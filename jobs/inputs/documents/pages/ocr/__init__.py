@@ -1,0 +1,1 @@
+"""From a picture to characters with places, by the two models that RapidOCR ships."""
