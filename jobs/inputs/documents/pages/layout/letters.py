@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spanmill.jobs.inputs.documents.flowing.writer import _shifted as shifted
+from spanmill.jobs.inputs.documents.flowing.writer import shifted
 from spanmill.jobs.inputs.documents.pages.glyphs import Floats, Glyphs, Indices, Mask, codes_of
 
 CELL_GAP = 0.8  # ems; over one space of a typewriter, and under two
