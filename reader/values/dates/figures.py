@@ -20,6 +20,7 @@ _DATE = re.compile(
     r"| tháng \d\d? năm \d{4}"
     r"|(?P<unmarked>\d{4}))(?!\d)"
 )
+_CLAUSE = re.compile(r"\d\d?\.\d\d?\.\d")
 _TIME = re.compile(r"\d\d?:\d\d")
 _GOES_ON = re.compile(rf"[.,]\d(?!\d?[-/.]\d)|:\d\d(?![\d:])|%|(?!T\d|[Tt]o\d|г\b|r\b){LETTER}")
 # With (?r) it is matched backwards, from where the date starts.
@@ -65,12 +66,12 @@ def _meanings(written: str, order: str | None) -> tuple[tuple[str, ...], str | N
         return (readings[order],), None
     if not values:
         return (), NO_SUCH_DATE
-    if len(values) > 1:
-        return values, "the order of day, month and year is unclear; set date_order"
     # With a short year, a slip such as 31/04/25 is a real date in another order.
     is_short = not re.search(r"\d{4}", written)
     if is_short and order:
         return values, f"{NO_SUCH_DATE} in the order {order}"
+    if len(values) > 1:
+        return values, "the order of day, month and year is unclear; set date_order"
     is_slip = is_short and set(readings) == {"ymd"} and int(written[:2]) <= 31
     return values, NO_SUCH_DATE if is_slip else None
 
@@ -85,6 +86,8 @@ def _readings(written: str) -> dict[str, str]:
     by_order = {"ymd": year_first, "dmy": year_last[::-1], "mdy": [year_last[2], *year_last[:2]]}
     if "tháng" in written:
         by_order = {"dmy": by_order["dmy"]}
+    elif _CLAUSE.fullmatch(written):
+        by_order = {}
     elif not written[-1].isdigit():  # a short year before 年 is that of an era
         by_order = {"ymd": year_first} if len(year_first[0]) == 4 else {}
     return {

@@ -31,7 +31,7 @@ _DAY_AFTER = regex.compile(
 )
 _BLANK_DAY = regex.compile(r"\s*(?:_+|\[[^\]\n]{0,9}\])")
 _COUNTED = regex.compile(r" (?:people|men|(?!(?:wa|i|ha|a|thi|it|unles|plu)s\b)[a-z]+s)\b| [€£$](?! ?\d)")
-_WORD_AFTER = regex.compile(r" (?:\p{Ll}|[AP]\.?M\b)")
+_WORD_AFTER = regex.compile(r"\s(?:\p{Ll}|[AP]\.?M\b|(?P<capital>\p{L}+))")
 # Patterns with (?r) are matched backwards, from the month's name.
 _DAY_BEFORE = regex.compile(
     rf"(?ri)(?<![\d$€£]|\d[.,:]){_DAY}"
@@ -60,13 +60,8 @@ def _at_month(text: str, name: re.Match[str], month: int, floor: int, order: str
         before = None
     after = _with_day(_DAY_AFTER.match(text, end, end + _REACH))
     year = _YEAR_AFTER.match(text, end, end + _REACH)
-    if (
-        year
-        and len(year["year"]) == 2
-        and year["to_year"][-1:] == " "
-        and _WORD_AFTER.match(text, year.end())
-    ):
-        year = None  # "5 May 20 people"
+    if year and _is_no_year(text, year):
+        year = None
 
     if after and after["year"] and (len(after["year"]) == 4 or not before):
         found = _month_first(text, start, month, after)
@@ -81,6 +76,14 @@ def _at_month(text: str, name: re.Match[str], month: int, floor: int, order: str
         )
         return found if leading["link"] else _questioned(found, _APART)
     return _part_of_a_date(text, name, before, after)
+
+
+def _is_no_year(text: str, year: Match) -> bool:
+    """Two digits may count what follows: "5 May 20 people", "5 May, 20 June"."""
+    if len(year["year"]) > 2 or not year["to_year"].endswith(" "):
+        return False
+    word = _WORD_AFTER.match(text, year.end())
+    return bool(word and (not word["capital"] or word["capital"].lower() in months()))
 
 
 def _with_day(found: Match | None) -> Match | None:

@@ -17,7 +17,7 @@ from spanmill.reader.values.numbers.number import (
     Number,
 )
 from spanmill.reader.values.numbers.scales import METRES, NEXT_WORD, SPACES, read_scale
-from spanmill.reader.values.numbers.words import AND, AND_A_HALF
+from spanmill.reader.values.numbers.words import AND, fraction_after
 
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
 _MARKS = re.compile(
@@ -92,15 +92,17 @@ def _read_marks(text: str, number: Number) -> None:
 def _read_fraction(text: str, number: Number, word: str) -> bool:
     if word not in AND and word != "dollars":
         return False
-    if found := AND_A_HALF.match(text, number.end):
-        number.add(Decimal("0.5").scaleb(number.power))
-        if not number.power and number.meanings[0] > 100:  # "a thousand and a half"
+    if fraction := fraction_after(text, number.end):
+        number.end, part = fraction
+        if part and (number.power or number.meanings[0] < 100):  # not "a thousand and a half"
+            number.add(part.scaleb(number.power))
+        else:
             number.question(NOT_READ)
     elif found := _HUNDREDTHS.match(text, number.end):
+        number.end = found.end()
         number.add(Decimal(found[1] if found[1].isdigit() else 0) / 100)
     else:
         return False
-    number.end = found.end()
     return True
 
 
@@ -111,7 +113,9 @@ def _read_unit(text: str, number: Number, found: regex.Match[str]) -> None:
         number.end = found.end()
         number.question(MAY_BE_SCALED)
     elif gap == "-":
-        if number.figures and len(word) < 4 and number.unit != "day":  # "789417-W", but "30-day"
+        if (
+            number.figures and len(word) < (3 if word.islower() else 4) and number.unit != "day"
+        ):  # "789417-W", but "30-day"
             number.question(IN_A_CODE)
     elif gap not in SPACES:
         return
@@ -127,6 +131,6 @@ def _read_unit(text: str, number: Number, found: regex.Match[str]) -> None:
         goes_on = text[number.end : number.end + 1].isdigit() and not METRES.match(text, number.end)
         if goes_on or not (number.unit in _UNITS or (len(word) > 3 and word.islower())):
             number.question(IN_A_CODE)
-    if half := AND_A_HALF.match(text, found.end()):  # "two years and a half"
-        number.end = half.end()
+    if fraction := fraction_after(text, found.end()):  # "two years and a half"
+        number.end = fraction[0]
         number.question(NOT_READ)

@@ -16,8 +16,8 @@ _WORD = regex.compile(
 )
 _AFTER_A_LABEL = regex.compile(r"(?r)(?:[:=]|\S  |\b(?:is|was|of)) *")
 _PART_OF = regex.compile(
-    r"(?ri)\b(?:(?:half|thirds?|quarters?|fifths?|tenths?|fraction|multiples?|root)\sof|half|twice|double"
-    r"|triple|Hälfte\svon|moitié\sde|mitad\sde)\s(?:the\s)?"
+    r"(?ri)\b(?:(?:half|(?:a|one|two|three|four)[-\s](?:third|quarter|fifth|tenth)s?|fraction|root)\sof"
+    r"|half|twice|double|triple|Hälfte\svon|moitié\sde|mitad\sde)\s(?:the\s)?"
 )
 _ENDS_A_PART = word_set("of half twice double triple the von de")
 _SUBTRACTS = regex.compile(r"(?r)[\d%]\s")

@@ -132,7 +132,8 @@ def _question_pair(text: str, first: Number, second: Number) -> None:
     elif _is_one_measure(first, second, between):
         doubt = "the measure is in more than one unit"
     elif link or _LISTED.fullmatch(between):
-        if second.power and not first.power and first.meanings[0] < 1000:  # "from 2 to 3 million"
+        if second.power and not first.power and first.meanings[0] < 1000 and first.unit != "%":
+            # "from 2 to 3 million"
             first.question("the scale of the next number may be this one's too")
         elif _SHORT_LIST.fullmatch(first.figures) and not first.currency and second.figures.isdigit():
             first.question(MAY_BE_TWO)  # "items 10,11 and 12"

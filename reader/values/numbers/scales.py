@@ -108,10 +108,11 @@ def _is_scale_letter(text: str, number: Number, found: regex.Match[str], before_
         if number.currency not in _RUPEES or word == "CR":
             return None if word in ("L", "Cr") and not gap else False
         return None if may_be_tax_code or "," in number.figures else True
-    if letters == "t" and (gap or not is_amount):
+    if letters == "t" and (gap or (word == "t" and not is_amount)):
         return False
     if is_amount:
-        return None if may_be_tax_code and (gap or letters == "t") else True
+        may_be_a_name = gap and word in ("MD", "MI", "MN", "TN", "Mill")  # Maryland, Mill Road
+        return None if may_be_a_name or (may_be_tax_code and (gap or letters == "t")) else True
     if letters == "k":
         return True if word == "k" or not gap else None
     is_length = word in ("mm", "mi") or (word == "m" and (gap or METRES.match(text, found.end())))

@@ -17,11 +17,10 @@ _ARTICLES = word_set("a ein eine un une uno una um uma een")
 _UNCOUNTED = word_set("dozen lakh crore")  # scales that text2num does not know
 _MOST_WORDS = 30
 
-_GAP = r"(?:[^\S\n]*+\n[^\S\n]*+|[^\S\n]{1,3}+|-\n?)"  # no blank line
+_GAP = r"(?:[^\S\n]*+\n[^\S\n]*+|[^\S\n]{1,3}+|-\s{0,2})"  # no blank line
 _AND = f"(?:{'|'.join(sorted(AND))})"
-AND_A_HALF = re.compile(
-    rf"(?i){_GAP}{_AND}{_GAP}(?:(?:a|one|ein|een){_GAP})?(?:{'|'.join(sorted(_HALVES))})\b"
-)
+_AND_A_HALF = re.compile(rf"(?i){_GAP}{_AND}{_GAP}(?:(?:ein|een){_GAP})?(?:{'|'.join(sorted(_HALVES))})\b")
+_AND_SO_MANY = re.compile(rf"(?i){_GAP}and{_GAP}(an?|one|two|three|four|five|six|seven|eight|nine)\b")
 _INSIDE = re.compile(
     rf"(?i){_GAP}(?:(?P<and>{_AND}){_GAP}|(?:point|virgule|komma|coma|vírgula|virgola){_GAP})?"
     rf"|(?:(?<=thousand)|(?<=illion)),{_GAP}"
@@ -62,7 +61,7 @@ def _is_number_word(word: str, language: str) -> bool:
 
 
 def _cardinal(words: str, language: str) -> Decimal | None:
-    spelt = " ".join(words.lower().replace(",", "").replace("-\n", "-").split())
+    spelt = " ".join(words.lower().replace(",", "").split()).replace("- ", "-")
     digits = alpha2digit(spelt, language, 0).replace(",", ".")
     return Decimal(digits) if digits.isascii() and digits.replace(".", "", 1).isdigit() else None
 
@@ -107,11 +106,24 @@ def _longest_number(text: str, run: Run, language: str) -> tuple[int, Decimal] |
     for count in range(len(run), 0, -1):
         last = run[count - 1]
         is_scale = count == 2 and _LARGE.match(last[0])
-        starts_a_fraction = count > 1 and last[0].lower() == "one" and _PART.match(text, last.end())
+        starts_a_fraction = count > 1 and fraction_after(text, run[count - 2].end())
         value = _cardinal(text[run[0].start() : last.end()], language)
         if value is not None and not is_scale and not starts_a_fraction:
             return count, value
     return None
+
+
+def fraction_after(text: str, at: int) -> tuple[int, Decimal | None] | None:
+    """Where "and a half" or "and three quarters" ends, and its value, if decimals can hold that."""
+    if half := _AND_A_HALF.match(text, at):
+        return half.end(), Decimal("0.5")
+    if (count := _AND_SO_MANY.match(text, at)) and (part := _PART.match(text, count.end())):
+        return part.end(), (_cardinal(count[1], "en") or 1) * _size(part) if part.lastgroup else None
+    return None
+
+
+def _size(part: re.Match[str]) -> Decimal:
+    return 1 / Decimal(str(part.lastgroup).removeprefix("by_"))
 
 
 def _read_part(text: str, number: Number) -> None:
@@ -126,4 +138,4 @@ def _read_part(text: str, number: Number) -> None:
     elif found.lastgroup == "by_4" and not scale and "-" not in found[0]:
         number.may_multiply(Decimal("0.25"), "quarters may be a fraction or a time")
     else:
-        number.multiply(1 / Decimal(found.lastgroup.removeprefix("by_")))
+        number.multiply(_size(found))

@@ -98,7 +98,7 @@ def test_what_is_not_accounted_for_has_no_value(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["192.168.1.10", "10.12.20.30", "518-433-4299", "you may 5", "令和3年5月1日"]
+    "text", ["192.168.1.10", "10.12.20.30", "518-433-4299", "16.6.1", "you may 5", "令和3年5月1日"]
 )
 def test_other_figures_are_no_date(text):
     assert values(text) == []
@@ -110,6 +110,10 @@ def test_other_figures_are_no_date(text):
 )
 def test_each_end_of_a_range_is_found(text):
     assert values(text, "mdy") == ["2020-05-08", "2020-05-12"]
+
+
+def test_the_day_of_the_next_date_is_no_year():
+    assert values("25 July, 25 August and 25 September 2020") == [None, None, "2020-09-25"]
 
 
 def test_a_short_date_that_is_impossible_in_its_order_is_not_read_in_another():
