@@ -1,6 +1,6 @@
 """Finding dates, numbers and lists: that its cost is linear, and how many labelled values it finds.
 
-python benchmarks/parsing.py                    the time for a text, and for one eight times as long
+python benchmarks/parsing.py                     the time for a text, and for one eight times as long
 python benchmarks/parsing.py --released TREE     beside a checkout of commit 2d13e80; it needs dateparser
 python benchmarks/parsing.py --known FOLDER      FOLDER has documents/*.txt, questions.toml and values.csv
 """

@@ -32,7 +32,7 @@ _WORDS = _by_word(
         6: "triệu",
         7: "crore crores करोड़",
         8: "億 亿 억",
-        9: "bn bln mds tỷ",
+        9: "bn mds tỷ",
         12: "trn 兆 조",
         15: "quadrillion",
     }
@@ -40,6 +40,7 @@ _WORDS = _by_word(
 # These have other meanings too: 5m is a length, a time or five million.
 _LETTERS = _by_word({3: "k rb grand", 5: "l", 6: "m mm mn mi mill jt", 7: "cr", 9: "b bi md", 12: "t tn"})
 _ENGLISH_WORDS = word_set("bin mie bill bio mia tis tri")  # that are scales in other languages
+_DECIMAL_COMMA = re.compile(r",\d\d?\Z")
 _RUPEES = word_set("₹ ₨ Rs RS INR")
 METRES = re.compile(r"[²³23]\b|/s| (?:long|high|wide|deep|tall|away|above|below|[x×])\b")
 
@@ -49,6 +50,8 @@ def powers_of(word: str, language: str | None) -> tuple[int, ...]:
     """Those of ten that this word, in lower case, may stand for. A German "Billion" is a million million."""
     if power := _WORDS.get(word) or _LETTERS.get(word):
         return (power,)
+    if word == "bln" and language in ("en", None):  # in Dutch and Polish it is a million million
+        return (9,) if language else (9, 12)
     if word in ("billions", "trillions") and language != "fr":
         word = word.removesuffix("s")
     by_language = scales("long").get(word, {}) | (scales("short").get(word, {}) if len(word) > 2 else {})
@@ -73,11 +76,14 @@ def read_scale(text: str, number: Number, found: regex.Match[str], language: str
     ):
         powers = (3,)  # Spanish or Portuguese; the Czech million has a full stop
 
+    if powers == (9,) and word[0] in "bB" and not language and _DECIMAL_COMMA.search(number.figures):
+        powers = (9, 12)  # "2,5 Billion" is not English
+
     is_scale: bool | None  # None if the text leaves it open
     if word.lower() in _LETTERS:
         is_scale = gap in SPACES and _is_scale_letter(text, number, found, before_money)
     elif word.lower() in _ENGLISH_WORDS and language in ("en", None) and not before_money:
-        is_scale = None if language is None and word.lower() != "bill" else False
+        is_scale = False if word.lower() == "bill" else None
     elif gap not in SPACES and number.figures and not word.islower():  # it may start a column or a line
         is_scale = None if len(word) > 3 else False
     else:

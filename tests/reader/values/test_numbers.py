@@ -151,6 +151,8 @@ NOT_READ = [
     "twice the $500 fee",
     "a third of 900",
     "two thirds",
+    "2,5 Billion",
+    "11 bln",
     "one and one-third",
     "$50 MD",
     "8.7L",
@@ -268,7 +270,7 @@ def test_any_number_in_any_locale_reads_back_right_or_not_at_all():
             each for each in find_numbers(text, None) if each.span.start < end and each.span.end > len(before)
         ]
         given = [Decimal(each.value) for each in found if each.value]
-        is_english_billion = "illion" in written.lower() and given == [
+        is_english_billion = written.lower().endswith(("illion", "illions", "bn")) and given == [
             value / 1000
         ]  # no prose tells the language
         assert found and (given in ([], [value]) or is_english_billion), text

@@ -107,13 +107,16 @@ CASES = {
         ["Norvik", "Calder", "4Print", "Tessel"],
     ),
 }
+SETTINGS = {
+    "date-impossible-in-its-order": {"date_order": "dmy"},
+    "date-across-paragraphs": {"always_answer": True},  # else the model finds nothing to parse
+}
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_the_value_is_right_or_absent_with_a_note(real, name):
     kind, question, context, value = CASES[name]
-    order = {"date_order": "dmy"} if name == "date-impossible-in-its-order" else {}
-    [row] = real.answer(question, context, type=kind, **order).to_pylist()
+    [row] = real.answer(question, context, type=kind, **SETTINGS.get(name, {})).to_pylist()
     assert (json.loads(row["value"]) if kind == "list" else row["value"]) == value
     assert row["answer"] == context[row["start"] : row["end"]]
     assert (row["note"] or "").startswith("no value") == (value is None)
