@@ -9,6 +9,7 @@ CELL_GAP = "  "
 
 _LONGEST_HEADING = 80  # characters
 _LONGEST_CELL = 1000  # characters; a table with longer ones lays out a page, unless it marks its headings
+_LONGEST_KEY = 120  # characters that name a row, and may be repeated for each of its cells
 _WIDEST_ALIGNED = 160  # characters; the columns of a wider table are not padded
 _WIDEST_TABLE = 200  # columns; a wider one gets no grid, whose size would outgrow the file's
 _FIGURE = re.compile(r"\W*(?:[A-Z]{3} ?)?\d[\d\W]*(?:[^\W\d]{1,3}\W*)?")
@@ -176,23 +177,34 @@ def _headed_lines(heading_rows: list[_Row], body: list[_Row]) -> list[str]:
         " ".join(dict.fromkeys(_one_line(slot.cell.text).removesuffix(":") for slot in column)).strip()
         for column in zip_longest(*heading_rows, fillvalue=_EMPTY)
     ]
+    # Columns under a shared heading are too alike to tell apart in one line, so each gets its own.
+    top = heading_rows[0] if len(heading_rows) > 1 else []
+    grouped = {column - back for column, slot in enumerate(top) if slot.from_left for back in (0, 1)}
     lines, used = [], set[str]()
     for row in body:
         if _is_title(row) and len(headings) > 1:
             lines.append(row[0].cell.text)
             continue
-        parts = []
+        keys: list[str] = []
+        values: list[str] = []
         for column, slot in enumerate(row):
             if slot.cell.text and not slot.from_left:
                 end = next((at for at in range(column + 1, len(row)) if not row[at].from_left), len(row))
                 spanned = dict.fromkeys(filter(None, headings[column:end]))
                 heading, text = " / ".join(spanned), _one_line(slot.cell.text)
-                parts.append(f"{heading}: {text}" if heading else text)
+                (values if column in grouped else keys).append(f"{heading}: {text}" if heading else text)
                 used.update(spanned)
-        if line := ", ".join(parts):
-            lines.append(line if line.endswith((".", "!", "?")) else f"{line}.")
+        if values and 0 < sum(map(len, keys)) <= _LONGEST_KEY:
+            lines += [_sentence([*keys, value]) for value in values]
+        elif keys or values:
+            lines.append(_sentence(keys + values))
     # The heading of an empty column would otherwise be lost.
     return lines if used >= set(filter(None, headings)) else [*_plain_lines(heading_rows), *lines]
+
+
+def _sentence(parts: list[str]) -> str:
+    text = ", ".join(parts)
+    return text if text.endswith((".", "!", "?")) else f"{text}."
 
 
 def _plain_lines(grid: list[_Row]) -> list[str]:

@@ -31,7 +31,7 @@ def lines(*rows):
         ),
         (
             ["<th rowspan=2>Site|<th colspan=2>2025", "<th>Adults|<th>Children", "Mill|5|2"],
-            ["Site: Mill, 2025 Adults: 5, 2025 Children: 2."],
+            ["Site: Mill, 2025 Adults: 5.", "Site: Mill, 2025 Children: 2."],
         ),
         (["<th>A|<th>B", "1|2", "<th>C|<th>D", "3|4"], ["A: 1, B: 2.", "C: 3, D: 4."]),
         (["<th>Item|<th>Paid", "Rent|"], ["Item  Paid", "Item: Rent."]),
