@@ -21,6 +21,11 @@ _OUTER_SPACE = re.compile(r"^ | $")
 _WORD_PART = r"([\p{L}\p{N}]{1,30})"
 _HYPHEN_BREAK = regex.compile(rf"[-\u2010](?<={_WORD_PART}.){_LINE_BREAK}(?={_WORD_PART})")
 _UNSPACED_BREAK = regex.compile(rf"\r?\n(?<=(?:{UNSPACED}|[，。、；：])\r?\n)(?={UNSPACED})")
+# Two or more lines of a form: a label of a few words, a wide gap, and a short value.
+_FORM_LINE = re.compile(
+    r"([^\W\d_]\S{0,30}+(?: \S{1,30}+){0,3}+)(?<![.!?,;]) {2,}+(\S{1,40}+(?: \S{1,40}+){0,7}+)$", re.MULTILINE
+)
+_FORM = re.compile(rf"(?:^{_FORM_LINE.pattern}\n?){{2,}}+", re.MULTILINE)
 _LIGATURES = re.compile("[\ufb00-\ufb06]")
 _NOT_ASCII = re.compile(r"[\x00-\x7f]?[^\x00-\x7f]+")
 _GRAPHEME = regex.compile(r"\X")
@@ -57,6 +62,8 @@ class Cleaner:
         if _has_odd_characters(text.text):
             text = text.edited(_composing_edits(text.text))
         if odd_spacing:
+            if "  " in text.text:
+                text = text.edited(_form_edits(text.text))
             text = text.edited(self._rejoining_edits(text.text))
             if not text.text.isascii():
                 text = text.edited((*found.span(), "") for found in _UNSPACED_BREAK.finditer(text.text))
@@ -74,6 +81,18 @@ class Cleaner:
                 whole, *halves = (len(self._token_ids(word)) for word in (left + right, left, right))
                 one_word = whole == 1 or max(halves) > 1 or min(len(left), len(right)) < 4
             yield found.start() + (0 if one_word else 1), found.end(), ""
+
+
+def _form_edits(text: str) -> Iterator[Edit]:
+    """Once gaps and line breaks are spaces, only punctuation shows where a label and its value end.
+
+    A mark shares the place of the character before it, so an answer that takes it in gains nothing.
+    """
+    for form in _FORM.finditer(text):
+        for line in _FORM_LINE.finditer(text, *form.span()):
+            for end, mark in ((line.end(1), ":"), (line.end(2), ".")):
+                if text[end - 1] not in ":.!?,;":
+                    yield end - 1, end, text[end - 1] + mark
 
 
 def _composing_edits(text: str) -> Iterator[Edit]:

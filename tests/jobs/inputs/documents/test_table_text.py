@@ -80,3 +80,9 @@ def test_no_cell_of_any_table_is_lost(shapes):
     ]
     text = table_text(rows)
     assert [cell for row in rows for cell in row if cell.text not in text] == []
+
+
+def test_the_model_reads_a_form_as_labels_and_values(real):
+    form = "\n".join(lines("Tenant|Ada Quill", "Landlord|Bo Marsh", "Deposit|$1,800", "Rent|$900"))
+    rows = real.answer(["Who is the tenant?", "What is the rent?"], [form] * 2).to_pylist()
+    assert [form[row["start"] : row["end"]] for row in rows] == ["Ada Quill", "$900"]
