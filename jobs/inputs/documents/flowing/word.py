@@ -39,7 +39,10 @@ def write_word(content: bytes, whole: Writer, read_inserted: Callable[[bytes], D
     if body is None:
         raise UnreadableError("the file is not a Word document: give it the extension of its format")
     document, writer = _Document(main, read_inserted), whole.inner()
-    _Story(document, main).write(body, writer, PLAIN)
+    story = _Story(document, main)
+    story.write(body, writer, PLAIN)
+    if story.in_field_code:  # the field was never closed
+        writer.omit(Omission.HIDDEN)
     headers, footers = (list(document.margin_texts(body, kind, writer)) for kind in ("header", "footer"))
     whole.add_block(with_margins(headers, writer, document.note_texts, footers))
 
@@ -106,6 +109,10 @@ class _Story:
         # For each open field, whether its code has ended. Only a field's result is shown.
         self._fields: list[bool] = []
 
+    @property
+    def in_field_code(self) -> bool:
+        return not all(self._fields)
+
     def write(self, parent: Node, writer: Writer, look: Look) -> None:
         if name_of(parent) == "sdt":
             _settle_control(parent, writer)
@@ -151,7 +158,7 @@ class _Story:
             name = name_of(node)
             if name == "fldChar":
                 self._field_mark(node, writer, look)
-            elif not all(self._fields):
+            elif self.in_field_code:
                 continue
             elif name == "t":
                 writer.write((node.text or "").replace("\n", " "), look)

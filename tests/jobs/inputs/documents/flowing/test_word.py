@@ -149,9 +149,10 @@ CHOICES = '<w:ddList><w:result w:val="1"/><w:listEntry w:val="Solo"/><w:listEntr
         (["The rent ", text_box("Paid"), "is due."], "The rent is due.\n\nPaid", None),
         (["We had 346", REFERENCE, " staff."], "We had 346 [1] staff.\n\n[1] Unaudited.", None),
         (["$20", '<w:r><w:commentReference w:id="1"/></w:r>'], "$20", "comments were left out: 1"),
+        (["a", '<w:r><w:fldChar w:fldCharType="begin"/></w:r>', "b"], "a", HIDDEN),
         (["x ", "<m:oMath><m:f><m:num/><m:den/></m:f></m:oMath>"], "x", "equations were not read: 1"),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_a_paragraph_reads_as_it_is_seen(parts, text, note):
     found = read(paragraph(*parts), styles=STYLES, footnotes=FOOTNOTE)
