@@ -55,8 +55,8 @@ def measured(read, paths):
     return list(map(read, paths)), time.process_time() - started
 
 
-def extracted(path):
-    return extract(DocumentFile(path.read_bytes(), path.suffix[1:].lower(), None, 10**7))
+def extracted(path, **options):
+    return extract(DocumentFile(path.read_bytes(), path.suffix[1:].lower(), None, 10**7, **options))
 
 
 def bare_text(path):
@@ -102,13 +102,21 @@ def main():
 @main.command()
 @folder_argument
 def speed(folder):
-    paths = sorted(folder.resolve().glob("*.pdf"))
+    every = sorted(folder.resolve().glob("*.pdf"))
+    paths = [path for path in every if not extracted(path, ocr="off").scanned_pages]
     rounds = [
         (measured(extracted, paths)[1], earlier_texts(paths)[1], measured(bare_text, paths)[1])
         for _ in range(3)
     ]
     now, earlier, bare = (1000 * min(seconds) / len(paths) for seconds in zip(*rounds, strict=True))
-    report(files=len(paths), ms=now, earlier_ms=earlier, bare_ms=bare, times_as_fast=earlier / now)
+    report(
+        files=len(paths),
+        scans_left_out=len(every) - len(paths),
+        ms=now,
+        earlier_ms=earlier,
+        bare_ms=bare,
+        times_as_fast=earlier / now,
+    )
 
 
 @main.command()

@@ -26,7 +26,8 @@ class Glyphs(NamedTuple):
     font: NDArray[np.int64]  # equal for equal fonts
 
     def take(self, which: Indices | Mask) -> "Glyphs":
-        return Glyphs(*(values[which] for values in self))  # type: ignore[arg-type]
+        indices = np.flatnonzero(which) if which.dtype == bool else which  # several times quicker
+        return Glyphs(*(values.take(indices, axis=0) for values in self))  # type: ignore[arg-type]
 
     @property
     def centre(self) -> Floats:

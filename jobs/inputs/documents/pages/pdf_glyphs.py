@@ -13,10 +13,14 @@ from numpy.typing import NDArray
 
 from spanmill.jobs.inputs.documents.pages.glyphs import NO_GLYPHS, Floats, Glyphs, Indices, codes_of
 
-_SPACES = codes_of(" \t\xa0\u2002\u2003\u2007\u2009\u202f\u3000")
-_BREAKS = codes_of("\r\n")
-_HYPHENS = codes_of("\x02\ufffe\xad")  # the first two are PDFium's marks for a hyphen that ends a line
 UNKNOWN = 0xFFFD
+
+# What each UTF-16 unit is read as: 0 is nothing, and all white space but a line break is a space.
+_READ_AS = np.arange(0x10000, dtype=np.uint32)
+_READ_AS[1:32] = _READ_AS[0xD800:0xE000] = UNKNOWN
+_READ_AS[codes_of("\r\n")] = 0
+_READ_AS[codes_of("\t\xa0\u2002\u2003\u2007\u2009\u202f\u3000")] = ord(" ")
+_READ_AS[codes_of("\x02\ufffe\xad")] = ord("-")  # the first two are PDFium's for a hyphen that ends a line
 
 
 class PageSpace:
@@ -69,8 +73,8 @@ def _rows(array: NDArray[Any], column: int = 0) -> range:
 def text_layer(page: pdfium.PdfPage, space: PageSpace) -> Glyphs:
     with closing(page.get_textpage()) as text_page:
         code = _codes(text_page)
-        is_space = np.isin(code, _SPACES)
-        inked = np.flatnonzero(~is_space & ~np.isin(code, _BREAKS) & (code > 0))
+        is_space = code == ord(" ")
+        inked = np.flatnonzero(code > ord(" "))
         if not len(inked):
             return NO_GLYPHS
         handle = repeat(address(text_page.raw))
@@ -104,7 +108,7 @@ def text_layer(page: pdfium.PdfPage, space: PageSpace) -> Glyphs:
 
 
 def _codes(text_page: pdfium.PdfTextPage) -> NDArray[np.uint32]:
-    """One for each of PDFium's characters, and 0 for the second half of a surrogate pair."""
+    """One for each of PDFium's characters."""
     count = text_page.count_chars()
     units = np.zeros(2 * count + 1, np.uint16)
     buffer = units.ctypes.data_as(ctypes.POINTER(ctypes.c_ushort))
@@ -113,13 +117,10 @@ def _codes(text_page: pdfium.PdfTextPage) -> NDArray[np.uint32]:
     else:  # the text leaves out some characters that have an index
         each = call_each("FPDFText_GetUnicode", repeat(address(text_page.raw)), range(count))
         code = np.array(each, np.uint32)
-    code[np.isin(code, _HYPHENS)] = ord("-")
-    code[(code < 32) & ~np.isin(code, codes_of("\t\r\n"))] = UNKNOWN
+    read = np.where(code > 0xFFFF, code.clip(max=0x10FFFF), _READ_AS[code & 0xFFFF])
     pairs = np.flatnonzero((code[:-1] >> 10 == 0x36) & (code[1:] >> 10 == 0x37))
-    code[pairs] = 0x10000 + ((code[pairs] & 0x3FF) << 10) + (code[pairs + 1] & 0x3FF)
-    code[pairs + 1] = 0
-    code[(code >> 11 == 0x1B) | (code > 0x10FFFF)] = UNKNOWN
-    return code
+    read[pairs], read[pairs + 1] = 0x10000 + ((code[pairs] & 0x3FF) << 10) + (code[pairs + 1] & 0x3FF), 0
+    return read
 
 
 def _run_starts(boxes: NDArray[np.float32]) -> NDArray[np.bool_]:

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from itertools import repeat
 from typing import Any
 
@@ -15,7 +16,6 @@ from spanmill.jobs.inputs.documents.pages.pdf_glyphs import UNKNOWN, PageSpace, 
 
 _PIXELS_PER_POINT = 240 / 72
 _LEAST_SIDE = 2400  # pixels, of a page that is smaller than paper
-_LEAST_SHARE = 0.04  # of the page; a smaller picture is a logo or a signature, unless it is as wide as a line
 _STAMP_LINES = 8  # more lines over a picture of a whole page make it a background, or a scan that was read
 _FEWEST_OUTLINES = 40  # shapes on a page without text, which may be letters
 _DEEPEST_FORM = 8
@@ -39,34 +39,36 @@ def unread_regions(page: pdfium.PdfPage, space: PageSpace, glyphs: Glyphs) -> li
                 each for each, kind in zip(objects, kinds, strict=True) if kind == raw.FPDF_PAGEOBJ_IMAGE
             )
             pictures += [matrix.on_rect(*_bounds(image)) for image in images]
-    boxes = space.boxes(np.array(pictures).reshape(-1, 4)).clip(0, [space.width, space.height] * 2)
+    boxes = space.boxes(np.array(pictures).reshape(-1, 4)).clip(0, np.tile(whole[2:], 2))
     lines = _line_count(glyphs)
     if (not lines and len(boxes)) or (
         lines < _STAMP_LINES and shapes >= _FEWEST_OUTLINES + 2 * len(glyphs.code)
     ):
         return [whole]
-    regions = []
-    for box in _merged(boxes):
-        width, height = (box[2:] - box[:2]) / whole[2:]
-        is_large = width * height >= _LEAST_SHARE or (width > 0.4 and height > 0.015)
-        if is_large and not _is_written_on(glyphs.take(glyphs.within(box)), box, page, height):
-            regions.append(box)
-    return regions
+    large = (box for box in _merged(boxes) if not _is_decoration(box / np.tile(whole[2:], 2)))
+    return [box for box in large if not _is_written_on(glyphs, box, page, (box[3] - box[1]) / space.height)]
+
+
+def _is_decoration(shares: Floats) -> bool:
+    """A logo, a signature or a rule, by its size and place on the page."""
+    left, top, right, bottom = shares.tolist()
+    if right - left > 0.4:  # as wide as a line of text
+        return bool(bottom - top < 0.015)
+    return bool(bottom < 0.27 or (right - left) * (bottom - top) < 0.04)
 
 
 def _line_count(glyphs: Glyphs) -> int:
     """Roughly, and of lines that run across or down: a watermark is no sign that a page has its text."""
-    straight = glyphs.take(np.abs(np.sin(2 * glyphs.angle)) < 0.15)
-    x, y = straight.origin.T
-    return len(np.unique(((y * np.cos(straight.angle) - x * np.sin(straight.angle)) / 6).round()))
+    some = slice(None, None, 1 + len(glyphs.code) // 300)
+    angle, (x, y) = glyphs.angle[some], glyphs.origin[some].T
+    heights = (y * np.cos(angle) - x * np.sin(angle))[np.abs(np.sin(2 * angle)) < 0.15]
+    return len(np.unique((heights / 6).round()))
 
 
-def _is_written_on(over: Glyphs, box: Floats, page: pdfium.PdfPage, height: float) -> bool:
-    if not len(over.code):
-        return False
+def _is_written_on(glyphs: Glyphs, box: Floats, page: pdfium.PdfPage, height: float) -> bool:
     # Stamps stand at a scan's edges. Text in its middle is what it says, or has it for a background.
     inset = 0.1 * (box[2:] - box[:2])
-    middle = over.take(over.within([*box[:2] + inset, *box[2:] - inset]))
+    middle = glyphs.take(glyphs.within([*box[:2] + inset, *box[2:] - inset]))
     if _line_count(middle) >= _STAMP_LINES * height and len(middle.code) >= 30 * _STAMP_LINES * height:
         return True
     modes = call_each("FPDFTextObj_GetTextRenderMode", _text_objects(page))
@@ -133,18 +135,20 @@ def read_regions(
         call_each("FPDFPageObj_SetIsActive", _text_objects(page), repeat(False))
     scale = max(_PIXELS_PER_POINT, _LEAST_SIDE / max(space.width, space.height))
     scale = min(scale, (MOST_PIXELS / (space.width * space.height)) ** 0.5)
-    bitmap = page.render(scale, grayscale=True, draw_annots=False, may_draw_forms=False)
-    picture, found = bitmap.to_numpy().reshape(bitmap.height, bitmap.width), []
+    found = []
     for region in regions:
-        left, top, right, bottom = (region * scale).round().astype(int)
-        glyphs = scanner.read(picture[top:bottom, left:right].copy())
+        left, top, right, bottom = region
+        cut_off = left, space.height - bottom, space.width - right, top
+        with closing(
+            page.render(scale, crop=cut_off, grayscale=True, draw_annots=False, may_draw_forms=False)
+        ) as bitmap:
+            glyphs = scanner.read(bitmap.to_numpy().reshape(bitmap.height, bitmap.width).copy())
         glyphs = glyphs._replace(
-            box=(glyphs.box + [left, top] * 2) / scale,
-            origin=(glyphs.origin + np.array([left, top])) / scale,
+            box=glyphs.box / scale + np.tile(region[:2], 2),
+            origin=glyphs.origin / scale + region[:2],
             size=glyphs.size / scale,
         )
         found.append(_without_repeats(glyphs, known.take(known.within(region))))
-    bitmap.close()
     return joined(found)
 
 

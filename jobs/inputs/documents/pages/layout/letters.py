@@ -58,7 +58,7 @@ def _without_double_letters(placed: Placed) -> Placed:
 def _with_accents_on(placed: Placed) -> Placed:
     """TeX draws a letter and its accent apart."""
     glyphs, left, right, baseline = placed
-    is_accent = np.isin(glyphs.code, codes_of("".join(_ACCENTS)))
+    is_accent = np.isin(glyphs.code, codes_of("".join(_ACCENTS)), kind="table")
     if not is_accent.any():
         return placed
     code, kept = glyphs.code.copy(), np.ones(len(left), bool)

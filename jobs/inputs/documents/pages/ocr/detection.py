@@ -12,6 +12,7 @@ from spanmill.jobs.inputs.documents.pages.ocr.models import Picture, resized, ru
 
 _PIXELS = 900_000  # enough for ordinary print, and the detector's time grows with it
 _MOST_PIXELS = 4_000_000
+_LEAST_SIDE = 640  # to which a tiny picture is enlarged
 _LEAST_LINE_HEIGHT = 13  # pixels, at which lines are still told apart
 _INK_LINE_HEIGHT = 24  # pixels, at which ink is looked at
 _SKEWS = np.radians(np.arange(-30, 31) / 10)
@@ -72,7 +73,7 @@ def detect(picture: Picture) -> Detected:
 
 def _corners(picture: Picture) -> Floats:
     """[line, corner, 2]. A first look is at a small copy, and only small print gets a second."""
-    scale = min(2.0, (_PIXELS / picture.size) ** 0.5)
+    scale = min(max(1.0, _LEAST_SIDE / max(picture.shape)), (_PIXELS / picture.size) ** 0.5)
     corners = _corners_at(picture, scale)
     if not len(corners):
         return corners

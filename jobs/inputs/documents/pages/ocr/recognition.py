@@ -1,6 +1,7 @@
 """Reading the lines that were found in a picture."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -12,6 +13,7 @@ from spanmill.jobs.inputs.documents.pages.ocr.models import Picture, alphabet, r
 
 _LINE_HEIGHT = 48  # pixels, as the recogniser takes a line
 _LONGEST_LINE = 6000  # pixels
+_REMEMBERED_PIXELS = 1_500_000
 _LEGIBLE, _CLEAR = 0.6, 0.9  # the recogniser's mean confidence in a line's characters
 _NEAR = np.radians(10)
 _HALF_WIDTHS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
@@ -30,6 +32,18 @@ class Recognised(NamedTuple):
 
 
 def recognise(picture: Picture) -> Recognised:
+    """Small pictures are remembered, as a letterhead comes again on page after page."""
+    if picture.size > _REMEMBERED_PIXELS:
+        return _recognise(picture)
+    return _remembered(picture.tobytes(), picture.shape[1])
+
+
+@lru_cache(16)
+def _remembered(pixels: bytes, width: int) -> Recognised:
+    return _recognise(np.frombuffer(pixels, np.uint8).reshape(-1, width))
+
+
+def _recognise(picture: Picture) -> Recognised:
     angle, strips, marks = detect(picture)
     # The longest lines show whether the page is upside down.
     lines = [_read(picture, strip) for strip in strips[:3]]

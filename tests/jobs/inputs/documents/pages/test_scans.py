@@ -71,7 +71,7 @@ def private_font(canvas):
         (private_font, True),
         (over(PAGE, hidden_layer), False),
         (over(PAGE, lambda canvas: draw_lines(canvas, BODY)), False),
-        (over(CLIP, lambda canvas: draw_lines(canvas, LINES), (400, 760, 120, 50)), False),
+        (over(CLIP, lambda canvas: draw_lines(canvas, LINES), (20, 680, 220, 140)), False),
         ([], False),
     ],
     ids=["scan", "stamped", "picture", "outlines", "garbled", "hidden text", "background", "logo", "blank"],
