@@ -175,6 +175,9 @@ class JobSettings(Group):
     keep_days: float = Field(7, ge=0, le=36500, description="Days to keep a result after its last use.")
     limit: int | None = Field(None, ge=1, lt=2**31, description="A trial: read only this many rows.")
     dry_run: bool = Field(False, description="Say what a run would do and take, and publish nothing.")
+    sure_precision: float = Field(
+        0.95, gt=0, lt=1, description="For teach: how often a cell that is called sure must be right."
+    )
 
     master: str | None = Field(None, description="Spark master [spark-submit's, or local].")
     spark: dict[str, str | bool | int | float] = Field({}, description="Spark properties.")

@@ -19,10 +19,15 @@ _Command = Callable[..., None]
 _SPARK_KEYS = ("master", "spark", "verbose")
 _FILE_KEYS = ("format", "encoding", "delimiter", "escape", "no_quotes", "skip_lines", *_SPARK_KEYS)
 _TEACH_KEYS = (
+    *("sure_precision", "questions", "type", "date_order", "decimal_mark", "ocr"),
     *("model", "device", "precision", "threads", "verbatim", "question_col", "context_col", "limit"),
     *_FILE_KEYS,
 )
-_JOB_KEYS = [key for key in Settings.model_fields if key not in ("models", *ServiceSettings.model_fields)]
+_JOB_KEYS = [
+    key
+    for key in Settings.model_fields
+    if key not in ("models", "sure_precision", *ServiceSettings.model_fields)
+]
 _SERVE_KEYS = [
     *(key for key in Settings.model_fields if key not in JobSettings.model_fields),
     "questions",
@@ -91,9 +96,15 @@ def command() -> None:
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _characters = click.option("--characters", is_flag=True, help="F1 over characters, for unspaced scripts.")
 _null_gold = click.option(
-    "--null-gold", type=click.Choice(["unanswerable", "unlabelled"]), help="What a row with null gold is."
+    "--null-gold", type=click.Choice(["unanswerable", "unlabelled"]), help="What a blank or null label means."
 )
 _name_col = click.option("--name-col", help="The column that names a document [path, title, id or the like].")
+_gold_col = click.option("--gold-col", help="Accepted answers: text, a list, or an `answers` struct.")
+_labels = click.option(
+    "--labels",
+    metavar="VALUES",
+    help="A row per document and a column per question; or, with --gold-col, any file of labels.",
+)
 
 
 @command.command()
@@ -124,20 +135,18 @@ def stream(input: str, output: str, drain: bool, **flags: Any) -> None:
 
 @command.command()
 @click.argument("output")
-@click.option("--gold-col", required=True, help="Accepted answers: text, a list, or an `answers` struct.")
+@_gold_col
 @_null_gold
 @click.option(
     "--by", metavar="COLUMN", help="Also give figures for each value of this column, or each `question`."
 )
-@click.option(
-    "--labels", metavar="INPUT", help="Take gold from this file, and leave out the rows that it lacks."
-)
+@_labels
 @_name_col
 @_characters
 @_json
 @_settings(_FILE_KEYS)
 def evaluate(output: str, as_json: bool, **flags: Any) -> None:
-    """Exact match and F1 of OUTPUT's answers, by SQuAD's rules."""
+    """Exact match and F1 of OUTPUT's answers, and how often its sure cells are right."""
     from spanmill.jobs.analysis.terminal import evaluation_text
 
     result = jobs.evaluate_output(output, **_given(flags))
@@ -162,10 +171,13 @@ def compare(output_a: str, output_b: str, as_json: bool, **flags: Any) -> None:
 
 @command.command()
 @click.argument("output")
+@_gold_col
+@_labels
+@_null_gold
 @_name_col
-@_settings(_SPARK_KEYS)
+@_settings(_FILE_KEYS)
 def report(output: str, **flags: Any) -> None:
-    """Write OUTPUT/report.html: one page that fetches nothing."""
+    """Write OUTPUT/report.html: one page that fetches nothing. With labels, it shows accuracy too."""
     click.echo(jobs.write_report(output, **_given(flags)))
 
 
@@ -195,12 +207,19 @@ def export(output: str, file: str, as_json: bool, **flags: Any) -> None:
 @click.option(
     "--gold-col", default="gold", help="Right answers, as the context has them; empty for none [gold]."
 )
+@click.option("--documents", metavar="INPUT", help="LABELS is a table of these documents' values.")
+@_null_gold
+@_name_col
 @click.option("--answers", metavar="OUTPUT", help="LABELS is a reviewed sheet that was exported from this.")
 @click.option("--compare", is_flag=True, help="Also show the result without the guide, which is slow.")
 @_json
 @_settings(_TEACH_KEYS)
 def teach(labels: str, guide: str, as_json: bool, **flags: Any) -> None:
-    """Learn from LABELS which passages answer each question, and write GUIDE for `answer --guide`."""
+    """Learn each question's answers from LABELS, and write GUIDE for `answer --guide`.
+
+    LABELS is a table of known values (with --documents), a reviewed sheet (with --answers), the OUTPUT of
+    a run, or rows of question, context and gold.
+    """
     from spanmill.jobs.review.terminal import teaching_text
 
     result = jobs.teach_guide(labels, guide, **_given(flags))

@@ -56,6 +56,11 @@ class Result:
         return self.candidates[0] if self.status == ANSWERED else None
 
     @property
+    def answers(self) -> tuple[Candidate, ...]:
+        """What a finished row shows: a list's items, or else its answer if it has one."""
+        return self.items or (self.candidates[:1] if self.best else ())
+
+    @property
     def confidence(self) -> float:
         """The score of what was decided, which may be that there is no answer."""
         return self.best.score if self.best else self.no_answer_score or 0.0

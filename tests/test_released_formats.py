@@ -114,7 +114,7 @@ def test_format_2_opens_in_every_command_and_its_sheet_and_guide_still_serve(tmp
         {"config": FORMAT_2 / "questions.toml", "model": model},
     )
     (labels := tmp_path / "labels.csv").write_text("path,rent,law\nquay.txt,700,Ohio\nmill.docx,950,none\n")
-    result = evaluate_output(output, "{name}", labels=labels)
+    result = evaluate_output(output, labels=labels)
     assert [result[key] for key in ("rows", "exact_match", "reviewed")] == [1, 100, 3]
     assert "<b>16</b>rows" in Path(write_report(output)).read_text()
     result = export_sheet(output, tmp_path / "sheet.csv")

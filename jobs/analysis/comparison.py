@@ -7,12 +7,13 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 
 from spanmill.configs import Settings, load_settings
-from spanmill.jobs.analysis.grading import earned, grades, value_of
-from spanmill.jobs.analysis.labels import GOLD, NullGold, labelled_pairs
+from spanmill.jobs.analysis.grading import earned, grades
+from spanmill.jobs.analysis.labels.gold import GOLD, NullGold, labelled_pairs
 from spanmill.jobs.analysis.published import Figures, Published, analysis_session, published
 from spanmill.jobs.cache.keys import ASKED, DOCUMENT, KEY, document_key
 from spanmill.jobs.outputs.record import RunRecord
 from spanmill.jobs.runtime.store import Location
+from spanmill.reader.schema import REVIEW
 from spanmill.udfs.layout import CONTEXT, NAME, QUESTION, RESULT, VARIANT
 
 _SHOWN = 10  # disagreements
@@ -44,7 +45,8 @@ def compare_outputs(
             result = _agreement(joined) | {"a": _speed(first.record), "b": _speed(second.record)}
             shared = joined.where("a is not null and b is not null")
             result["disagreements"] = _disagreements(shared)
-            if gold_col and not (labelled := shared.where(sql.col(GOLD).isNotNull())).isEmpty():
+            unreviewed = shared.where((sql.col("a.source") != REVIEW) & (sql.col("b.source") != REVIEW))
+            if gold_col and not (labelled := unreviewed.where(sql.col(GOLD).isNotNull())).isEmpty():
                 result["f1"] = _f1_difference(labelled, first.record.layout, characters)
         finally:
             joined.unpersist()
@@ -56,8 +58,8 @@ def _excerpt(name: str) -> Column:
 
 
 def _side(source: Published, name: str, more: list[Column]) -> DataFrame:
-    fields = (f"{RESULT}.{field}" for field in ("status", "answer", "score", "no_answer_score"))
-    result = sql.struct(*fields, value_of(sql.col(RESULT), source.record.layout).alias("value"))
+    fields = ("status", "answer", "value", "score", "no_answer_score", "source")
+    result = sql.struct(*(f"{RESULT}.{field}" for field in fields))
     return source.pairs().select(*more, result.alias(name)).dropDuplicates(KEY)
 
 

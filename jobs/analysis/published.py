@@ -134,14 +134,14 @@ class Published:
 
 
 def analysis_session(
-    settings: Settings, *outputs: Location, labels: Location | None = None
+    settings: Settings, *outputs: Location, labels: Location | None = None, documents: Location | None = None
 ) -> AbstractContextManager[JobSession]:
     """A mistyped local path is refused before Spark starts."""
     for path in filter(None, (surely_absent(output, settings) for output in outputs)):
         raise _no_run(f"file:{path}")
     if labels is not None:
         refuse_absent(labels, settings)
-    return job_session(settings, *outputs, *filter(None, [labels]))
+    return job_session(settings, *outputs, *filter(None, [labels, documents]))
 
 
 def _no_run(root: str) -> SpanmillError:

@@ -1,7 +1,9 @@
 """`spanmill report`: one HTML page about an OUTPUT."""
 
 import io
+from contextlib import suppress
 from importlib.resources import files
+from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -13,13 +15,17 @@ from pyspark.sql import functions as sql
 
 from spanmill.configs import load_settings
 from spanmill.jobs.analysis import charts
+from spanmill.jobs.analysis.evaluation import MARKS, REVIEWED, Labels, evaluation, mark_of
+from spanmill.jobs.analysis.labels.gold import NullGold
 from spanmill.jobs.analysis.markup import REACH, highlight
 from spanmill.jobs.analysis.published import MOST_QUESTIONS, Figures, analysis_session, published
 from spanmill.jobs.outputs.folder import Output
 from spanmill.jobs.outputs.names import REPORT, STATS
 from spanmill.jobs.outputs.record import RunRecord
+from spanmill.jobs.outputs.reviews import review_files
 from spanmill.jobs.runtime.store import Location
-from spanmill.reader.schema import ANSWERED, STATUSES
+from spanmill.reader.guide.reviews import standing
+from spanmill.reader.schema import ANSWERED, REVIEW, STATUSES
 from spanmill.udfs.columns import INTERNAL
 from spanmill.udfs.layout import CONTEXT, NAME, QUESTION, RESULT
 
@@ -31,9 +37,18 @@ _MOST_STATS_FILES = 200  # a stream's latest micro-batches
 _LONGEST_SHOWN = 300  # characters of a question or an answer
 
 
-def write_report(output: Location, *, name_col: str | None = None, **settings: Any) -> str:
-    """Write OUTPUT/report.html, and return its path."""
-    with analysis_session(load_settings(**settings), output) as session:
+def write_report(
+    output: Location,
+    *,
+    gold_col: str | None = None,
+    labels: Location | None = None,
+    null_gold: NullGold | None = None,
+    name_col: str | None = None,
+    **settings: Any,
+) -> str:
+    """Write OUTPUT/report.html, and return its path. It takes labels as `evaluate_output` does."""
+    resolved = load_settings(**settings)
+    with analysis_session(resolved, output, labels=labels) as session:
         source = published(session, output)
         pairs, folder, record = source.pairs(), source.output, source.record
         groups, workers, history = _groups(pairs), _workers(folder), folder.history() or [record]
@@ -46,6 +61,10 @@ def write_report(output: Location, *, name_col: str | None = None, **settings: A
             "Throughput of each run": charts.speed_trend(history),
         }
         questions = _questions(pairs, source.shared_questions())
+        accuracy = None
+        if gold_col or labels:
+            gold = Labels(gold_col, labels, null_gold, name_col)
+            accuracy = evaluation(session, source, gold, resolved, "question" if questions else None)
         answered = pairs.where(sql.col(RESULT)["status"] == ANSWERED).withColumn(
             _DOCUMENT, source.document_name(name_col)
         )
@@ -72,10 +91,25 @@ def write_report(output: Location, *, name_col: str | None = None, **settings: A
             charts={title: image for title, image in figures.items() if image},
             workers=workers.astype(object).where(workers.notna(), None).to_dict("records")[:_MOST_WORKERS],
             questions=questions,
+            marks={mark: int(groups["rows"][groups["mark"] == mark].sum()) for mark in (*MARKS, REVIEWED)},
+            accuracy=accuracy,
+            reviewed_sure=_reviewed_sure(folder),
             samples=samples,
         )
         folder.write(folder.path(REPORT), page.encode())
         return folder.path(REPORT).removeprefix("file:")
+
+
+def _is_scored() -> Column:
+    """A reviewed cell's score of 1 says nothing of the model."""
+    return (sql.col(RESULT)["status"] == ANSWERED) & (sql.col(RESULT)["source"] != REVIEW)
+
+
+def _reviewed_sure(output: Output) -> Figures:
+    """Of the sure cells that people went on to review, how many were right."""
+    reviews = standing(list(chain(*review_files(output).values())))
+    right = [not review.corrected for review in reviews if review.was_sure]
+    return {"cells": len(right), "right": sum(right)}
 
 
 def _groups(pairs: DataFrame) -> pd.DataFrame:
@@ -85,14 +119,15 @@ def _groups(pairs: DataFrame) -> pd.DataFrame:
         result["model"].alias("model"),
         result["status"].alias("status"),
         sql.substring_index(result["note"], ":", 1).alias("reason"),  # what follows differs from row to row
-        sql.when(result["status"] == ANSWERED, score_bin).alias("score_bin"),
+        sql.when(_is_scored(), score_bin).alias("score_bin"),
+        mark_of(result).alias("mark"),
     ).agg(sql.count("*").alias("rows"), sql.sum(result["score"]).alias("scores"))
     return pd.DataFrame(groups.collect(), columns=groups.columns).astype({"rows": int, "scores": float})
 
 
 def _model_row(model: str, index: int, groups: pd.DataFrame, record: RunRecord) -> Figures:
     rows = groups[groups["model"] == model]
-    answered = rows[rows["status"] == ANSWERED]
+    answered = rows[rows["score_bin"].notna()]
     return {
         "label": model,
         "colour": charts.COLOURS[index % len(charts.COLOURS)],
@@ -106,10 +141,11 @@ def _workers(output: Output) -> pd.DataFrame:
     entries = [
         entry for entry in output.store.children(output.path(STATS)) if entry.name.endswith(".parquet")
     ]
-    tables = [
-        pq.read_table(io.BytesIO(output.store.read(entry.path))) for entry in entries[-_MOST_STATS_FILES:]
-    ]
-    return pd.DataFrame(pa.concat_tables(tables).to_pylist())
+    tables = []
+    for entry in entries[-_MOST_STATS_FILES:]:
+        with suppress(pa.ArrowInvalid, OSError):  # a damaged file costs only its workers' lines
+            tables.append(pq.read_table(io.BytesIO(output.store.read(entry.path))))
+    return pd.DataFrame([row for table in tables for row in table.to_pylist()])
 
 
 def _questions(pairs: DataFrame, texts: dict[str, str]) -> list[Figures]:
@@ -118,7 +154,8 @@ def _questions(pairs: DataFrame, texts: dict[str, str]) -> list[Figures]:
     result = sql.col(RESULT)
     rows = pairs.groupBy(sql.col(NAME).alias("name")).agg(
         sql.array(*(sql.count_if(result["status"] == status) for status in STATUSES)).alias("statuses"),
-        sql.avg(result["score"]).alias("score"),
+        sql.avg(sql.when(_is_scored(), result["score"])).alias("score"),
+        sql.avg(sql.when(result["source"] != REVIEW, 100 * result["sure"].cast("int"))).alias("sure"),
     )
     found = {row.name: row.asDict() for row in rows.collect()}
     return [found[name] | {"text": text[:_LONGEST_SHOWN]} for name, text in texts.items() if name in found]

@@ -34,6 +34,6 @@ def grade(answer: str | None, gold: Iterable[str | None], by_character: bool = F
 
 
 def grade_items(items: Iterable[str], gold: Iterable[str]) -> tuple[float, float]:
-    """The same for a list, where gold has every item, and each counts as one word does in a text."""
-    given, wanted = (sorted({" ".join(words(item)) for item in side} - {""}) for side in (items, gold))
+    """The same for a list, where gold has every item. Each is given in plain form, and counts as a word."""
+    given, wanted = (sorted(set(side) - {""}) for side in (items, gold))
     return float(given == wanted), _f1(given, wanted)

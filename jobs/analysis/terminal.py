@@ -4,12 +4,14 @@ from typing import Any
 
 import pandas as pd
 
+from spanmill.jobs.analysis.evaluation import MARKS
 from spanmill.jobs.analysis.published import Figures
 
+_LISTED = 10
 _COUNTS = {
     "unlabelled": "row(s) have no label, and are left out",
     "unmatched_labels": "label(s) match no row",
-    "reviewed": "of the rows were settled in review, so their grades are not the model's",
+    "reviewed": "row(s) were settled in review, and are left out",
 }
 
 
@@ -19,12 +21,18 @@ def _table(rows: dict[str, Any]) -> str:
 
 def _accuracy(result: Figures) -> str:
     parts = {"all": result, "answerable": result["answerable"], "unanswerable": result["unanswerable"]}
+    if result["unchecked"]["rows"] < result["rows"]:
+        parts |= {mark: result[mark] for mark in MARKS}
     rows = {
         name: pd.Series({key: part[key] for key in ("rows", "exact_match", "f1")}, dtype=object)
         for name, part in parts.items()
         if part["rows"]
     }
     lines = [_table(rows) if rows else "no rows"]
+    if (sure := result["sure"])["rows"]:
+        lines.append(
+            f"{sure['share']:.1f}% of the cells are sure, and {sure['exact_match']:.1f}% of those are right"
+        )
     if best := result["best_margin"]:
         lines.append(f"best --no-answer-margin: {best['no_answer_margin']} (F1 {best['f1']:.2f})")
         if (cost := best["answerable"])["f1"] is not None:
@@ -38,15 +46,27 @@ def _accuracy(result: Figures) -> str:
 def _group(result: Figures) -> "pd.Series[Any]":
     figures = {key: result[key] for key in ("rows", "exact_match", "f1")}
     margin = (result["best_margin"] or {}).get("no_answer_margin")
-    return pd.Series(
-        figures | {"answerable_f1": result["answerable"]["f1"], "best_margin": margin}, dtype=object
-    )
+    figures |= {"answerable_f1": result["answerable"]["f1"], "best_margin": margin}
+    figures |= {"sure": result["sure"]["share"], "sure_right": result["sure"]["exact_match"]}
+    return pd.Series(figures, dtype=object)
+
+
+def not_found_lines(documents: list[Figures]) -> list[str]:
+    return listed([f"left out: {each['document']!r}: {each['reason']}" for each in documents])
+
+
+def listed(lines: list[str]) -> list[str]:
+    """The first few, for a terminal."""
+    indent = lines[0][: -len(lines[0].lstrip())] if lines else ""
+    more = [f"{indent}and {len(lines) - _LISTED:,} more, which --json lists"] if lines[_LISTED:] else []
+    return lines[:_LISTED] + more
 
 
 def evaluation_text(result: Figures) -> str:
     sections = [_accuracy(result)]
     for key, meaning in _COUNTS.items():
         sections[0] += f"\n{result[key]:,} {meaning}" if result[key] else ""
+    sections[0] = "\n".join([sections[0], *not_found_lines(result["documents_not_found"])])
     if result.get("by"):
         sections.append(
             _table({repr(value)[:60]: _group(figures) for value, figures in result["by"].items()})

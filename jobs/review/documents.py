@@ -1,16 +1,17 @@
 """Bringing the few documents that people have reviewed out of a table of any size."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as sql
 
-from spanmill.configs import Settings
+from spanmill.configs import Settings, SpanmillError
 from spanmill.jobs.analysis.document_names import as_text, name_columns
 from spanmill.reader.guide.reviews import Review
+from spanmill.reader.schema import REVIEW
 from spanmill.reader.values.excerpt import Span
 from spanmill.udfs.columns import INTERNAL, has_column
 from spanmill.udfs.finishing import best_candidate, compact_digest, document_digest, is_among
@@ -19,6 +20,7 @@ from spanmill.udfs.layout import CONTEXT, NAME, QUESTION, RESULT
 Name = tuple[str, str]  # a column, and its value
 
 ID_PREFIX = "doc-"  # before a digest that people see, so that no spreadsheet takes it for a number
+MOST_CHARACTERS = 250_000_000  # of the documents that one guide is taught from
 
 _NAMES = INTERNAL + "names"
 _MOST_NAMES = 100  # that are kept of one text
@@ -31,6 +33,7 @@ class Asked(NamedTuple):
     name: str | None
     type: str
     answer: Span | None = None
+    was_sure: bool | None = None  # before any review
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,14 @@ class ReviewedDocument:
         self, asked: Asked, names: list[Name], spans: Sequence[tuple[int, int]], **fields: Any
     ) -> Review:
         question = {"question": asked.question, "question_name": asked.name, "type": asked.type}
-        return Review.of(str(self.text), spans, label=self.label, document_names=names, **question, **fields)
+        return Review.of(
+            str(self.text),
+            spans,
+            label=self.label,
+            document_names=names,
+            **question,
+            **{"was_sure": asked.was_sure} | fields,
+        )
 
 
 def find_documents(
@@ -60,7 +70,8 @@ def find_documents(
     """
     by_digest = is_among(document_digest(), digests) | is_among(compact_digest(), digests)
     known = [as_text(pairs.schema, column) for column in name_columns(pairs.schema, None)]
-    best = best_candidate(sql.col(RESULT))
+    result = sql.col(RESULT)
+    best = best_candidate(result)
     rows = pairs.select("*", _names_among(pairs, set(names)).alias(_NAMES)).where(
         by_digest | (sql.size(_NAMES) > 0)
     )
@@ -75,6 +86,7 @@ def find_documents(
             sql.col(NAME) if layout.questions else sql.lit(None).cast("string"),
             best["start"],
             best["end"],
+            sql.when(result["source"] != REVIEW, result["sure"]),
         ).alias("asked"),
     )
     documents = rows.groupBy(sql.coalesce("digest", "label")).agg(
@@ -91,13 +103,26 @@ def find_documents(
             row.text,
             set(map(tuple, row.names)),
             [
-                Asked(question, name, layout.types.get(name, layout.type), end and Span(start, end))
-                for question, name, start, end in row.asked
+                Asked(question, name, layout.types.get(name, layout.type), end and Span(start, end), sure)
+                for question, name, start, end, sure in row.asked
                 if question
             ],
         )
-        for row in documents.toLocalIterator()
+        for row in (bounded(documents) if all_texts else documents.toLocalIterator())
     ]
+
+
+def bounded(documents: DataFrame) -> Iterator[Row]:
+    """Its rows, which have a `text`. Learning happens in the driver's memory."""
+    room = MOST_CHARACTERS
+    for row in documents.toLocalIterator():
+        room -= len(row.text or "")
+        if room < 0:
+            raise SpanmillError(
+                f"the labelled documents hold over {MOST_CHARACTERS // 10**6} MB of text, which is more "
+                "than enough: label fewer, or pass --limit"
+            )
+        yield row
 
 
 def _names_among(pairs: DataFrame, names: set[Name]) -> Column:

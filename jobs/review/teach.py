@@ -1,40 +1,29 @@
-"""`spanmill teach`: labelled rows or a reviewed sheet in, and a guide out."""
+"""`spanmill teach`: known values, labelled rows, a reviewed sheet or a run's answers in, and a guide out."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as sql
+from typing import Any
 
 from spanmill.configs import ModelSettings, Settings, SpanmillError, load_settings
-from spanmill.jobs.analysis.labels import gold_texts
+from spanmill.jobs.analysis.labels.gold import NullGold
 from spanmill.jobs.analysis.published import Figures, analysis_session, published
-from spanmill.jobs.inputs.shards import PROBLEM, NoContextError
-from spanmill.jobs.inputs.source import Input
-from spanmill.jobs.outputs.reviews import store_reviews
-from spanmill.jobs.review.following import documents_of, follow, stored_reviews
+from spanmill.jobs.inputs.files import refuse_absent
+from spanmill.jobs.outputs.folder import Output
+from spanmill.jobs.outputs.names import RUN
+from spanmill.jobs.review.examples.from_output import from_answers, from_sheet
+from spanmill.jobs.review.examples.from_tables import from_labels, from_values
+from spanmill.jobs.review.examples.teaching_set import TeachingSet
 from spanmill.jobs.review.local_files import local_path, replacing
-from spanmill.jobs.review.sheets.reviewed import judge_sheet, read_sheet
-from spanmill.jobs.runtime.session import JobSession
 from spanmill.jobs.runtime.store import Location
 from spanmill.reader import Reader
-from spanmill.reader.guide.guide import Guide, load_guide
-from spanmill.reader.guide.verdicts import Verdict
+from spanmill.reader.guide.guide import load_guide
+from spanmill.reader.guide.verdicts import question_key
 from spanmill.reader.local_model import LocalModel
 from spanmill.reader.model_cache import open_models
-from spanmill.reader.request import Request
-from spanmill.reader.rows import Row
-from spanmill.reader.teaching import Example, teach
-from spanmill.udfs.columns import find_text
+from spanmill.reader.teaching import QuestionReport, teach
 
-MOST_BYTES = 30_000_000  # of distinct documents: learning happens in the driver's memory
-MOST_ROWS = 100_000
-
-
-class _Labels(NamedTuple):
-    examples: list[Example]
-    verdicts: list[Verdict]
-    figures: Figures
+# A settings file says how the documents are stored. As flags or keywords, these are for the values.
+_TABLE_KEYS = {"format", "encoding", "delimiter", "escape", "no_quotes", "skip_lines", "limit"}
+_PLAIN_READING = {"questions": {}, "wide": False, "type": "text", "llm_url": None, "llm_model": None}
 
 
 def teach_guide(
@@ -44,110 +33,86 @@ def teach_guide(
     compare: bool = False,
     *,
     answers: Location | None = None,
+    documents: Location | None = None,
+    null_gold: NullGold | None = None,
+    name_col: str | None = None,
     **settings: Any,
 ) -> Figures:
-    """Learn from rows of question, context and gold, write the guide, and return each question's figures.
+    """Learn from the labels, write the guide, and return each question's figures.
 
-    With `answers`, the labels are a reviewed sheet that was exported from that OUTPUT.
+    With `documents`, the labels are a table of those documents' values. With `answers`, they are a reviewed
+    sheet that was exported from that OUTPUT. Otherwise they are an OUTPUT, or rows of question, context and
+    gold.
     """
-    # A settings file may already name the guide that is about to be made, and a nightly run's questions.
-    settings |= {
-        "guide": None,
-        "questions": {},
-        "wide": False,
-        "type": "text",
-        "llm_url": None,
-        "llm_model": None,
-    }
-    resolved, path = load_settings(**settings), local_path(guide, "guide")
-    if path.exists():
-        _refuse_foreign(path)
-    opening = analysis_session(resolved, *filter(None, [answers]), labels=labels)
+    if answers and documents:
+        raise SpanmillError("pass --documents for a table of values, or --answers for a sheet, but not both")
+    settings["guide"] = None  # a settings file may already name the one that is about to be made
+    resolved, path = load_settings(**settings), guide_path(guide)
+    of_documents = load_settings(**{key: settings[key] for key in settings.keys() - _TABLE_KEYS})
+    of_values = resolved.model_copy(
+        update={key: Settings.model_fields[key].default for key in _TABLE_KEYS - settings.keys()}
+        | _PLAIN_READING
+    )
+    if documents:
+        refuse_absent(documents, of_documents)
+    opening = analysis_session(
+        of_values if documents else resolved, *filter(None, [answers]), labels=labels, documents=documents
+    )
     model = LocalModel(open_models(resolved)[0], ModelSettings.of(resolved))
-    reader = Reader(model, **resolved.model_dump(exclude={"model", "models"}))
     with opening as session:
-        if answers is None:
-            found = _from_table(session, labels, gold_col, resolved)
+        if documents:
+            found = from_values(session, labels, of_values, documents, of_documents, null_gold, name_col)
+        elif answers:
+            reader = Reader(model, **resolved.model_dump(exclude={"model", "models"}) | _PLAIN_READING)
+            found = from_sheet(session, labels, published(session, answers), name_col, reader)
+        elif (output := Output(session.store(labels))).store.exists(output.path(RUN)):
+            found = from_answers(published(session, labels), resolved)
         else:
-            found = _from_sheet(session, labels, answers, reader)
+            found = from_labels(session, labels, gold_col, null_gold, resolved)
 
-    learned, reports = teach(model, found.examples, reader.request, compare=compare)
+    learned, reports = teach(
+        model, found.examples, found.request, found.requests, resolved.sure_precision, found.is_own, compare
+    )
     if not (learned.lessons or found.verdicts):
-        reasons = (
-            "; ".join(dict.fromkeys(report.advice or "" for report in reports)) or "LABELS has no usable row"
-        )
-        raise SpanmillError(f"no question could be learned ({reasons.replace('left out: ', '')})")
+        raise SpanmillError(f"no question could be learned ({_why_none(reports)})")
     with replacing(path) as partial:
-        partial.write_text(Guide(lessons=learned.lessons, verdicts=found.verdicts).model_dump_json(), "utf-8")
-    return {"guide": str(path), **found.figures, "questions": [report.model_dump() for report in reports]}
+        partial.write_text(learned.model_copy(update={"verdicts": found.verdicts}).model_dump_json(), "utf-8")
+    return {
+        "guide": str(path),
+        "sure_precision": resolved.sure_precision,
+        "unusable_rows": 0,
+        "notes": found.notes,
+        **found.figures,
+        "questions": _in_order(reports, found),
+    }
 
 
-def _from_table(session: JobSession, labels: Location, gold_col: str, settings: Settings) -> _Labels:
+def guide_path(location: Location) -> Path:
+    """Where a guide may be written: not over any other file."""
+    path = local_path(location, "guide")
     try:
-        frame = Input(session, labels, settings).read().frame
-    except NoContextError as error:
-        raise SpanmillError(f"{error}; for a reviewed sheet, pass --answers OUTPUT") from None
-    examples, unusable = _examples(frame, gold_col, settings)
-    return _Labels(examples, [], {"unusable_rows": unusable})
-
-
-def _from_sheet(session: JobSession, sheet: Location, answers: Location, reader: Reader) -> _Labels:
-    """Earlier sheets of this OUTPUT count too, so that each round of review adds to the last."""
-    source, lines = published(session, answers), read_sheet(session, sheet, reader.settings)
-    judged, earlier = judge_sheet(lines, source, None, reader), stored_reviews(session.spark, source.output)
-    found = documents_of(earlier, source.pairs(), source.record.layout, all_texts=True) if earlier else []
-    # To confirm a cell that was once corrected changes nothing, so it goes on saying that it was corrected.
-    known = follow(earlier, found).cells
-    new = [
-        review
-        for key, (_, review) in judged.reviews.items()
-        if key not in known or not review.agrees_with(known[key].verdict)
-    ]
-    if new:
-        store_reviews(source.output, new)
-    documents = {each.digest: each for each in (*(own for own, _ in judged.reviews.values()), *found)}
-    followed = follow([*earlier, *new], list(documents.values()))
-    examples = [
-        Example(verdict.question, str(document.text), [], verdict.spans_in(str(document.text)))
-        for document, _, verdict, _ in followed.cells.values()
-        if not verdict.doubt
-    ]
-    if not examples:
-        cause = "fill it in, and save it"
-        if judged.problems:
-            cause = "{document!r}, {question!r}: {reason}".format(**judged.problems[0])
-        raise SpanmillError(f"no cell of {sheet} is confirmed or corrected ({cause})")
-    return _Labels(examples, followed.verdicts, {"unusable_rows": 0, "review": judged.figures()})
-
-
-def _refuse_foreign(path: Path) -> None:
-    try:
-        load_guide(str(path))
+        if path.exists():
+            load_guide(str(path))
     except SpanmillError:
         raise SpanmillError(f"{path} exists and is not a guide: remove it, or name another file") from None
+    return path
 
 
-def _examples(frame: DataFrame, gold_col: str, settings: Settings) -> tuple[list[Example], int]:
-    """The usable rows, and how many others there were. A document comes to the driver once."""
-    context = find_text(frame.schema, settings.context_col, "--context-col").cast("binary")
-    if PROBLEM in frame.columns:
-        context = sql.when(sql.col(PROBLEM).isNull(), context)
-    question = find_text(frame.schema, settings.question_col, "--question-col").cast("binary")
-    asked = sql.struct(question.alias("question"), gold_texts(frame.schema, gold_col).alias("gold"))
-    documents = frame.groupBy(context.alias("context")).agg(sql.collect_list(asked).alias("asked"))
-    size, rows = documents.agg(sql.sum(sql.length("context")), sql.sum(sql.size("asked"))).collect()[0]
-    if (size or 0) > MOST_BYTES or (rows or 0) > MOST_ROWS:
-        raise SpanmillError(
-            f"LABELS has over {MOST_BYTES // 10**6} MB of documents, or over {MOST_ROWS:,} rows: "
-            "a few hundred documents are plenty, so pass --limit"
+def _why_none(reports: list[QuestionReport]) -> str:
+    reasons = list(dict.fromkeys((report.advice or "").removeprefix("left out: ") for report in reports))
+    if missing := [each for report in reports for each in report.not_found]:
+        reasons.append(
+            f"{len(missing):,} value(s) are not in their documents, such as {missing[0].value[:80]!r}"
         )
+    return "; ".join(reasons) or "the labels have no usable row"
 
-    cells = [(each.question, row.context, each.gold) for row in documents.collect() for each in row.asked]
-    request = Request.load(settings)
-    checked = [(Row.checked(question, context, request), gold) for question, context, gold in cells]
-    examples = [
-        Example(row.question, row.context, list(filter(None, gold or [])))
-        for row, gold in checked
-        if not row.problem
+
+def _in_order(reports: list[QuestionReport], found: TeachingSet) -> list[Figures]:
+    """As the questions were named, and with those names."""
+    names = {question_key(text): request.name for text, request in found.requests.items()}
+    by_key = {question_key(report.question): report for report in reports}
+    return [
+        {"name": names.get(key)} | by_key[key].model_dump()
+        for key in dict.fromkeys([*names, *by_key])
+        if key in by_key
     ]
-    return examples, len(cells) - len(examples)

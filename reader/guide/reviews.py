@@ -92,6 +92,7 @@ class Review(Verdict):
     reviewer: str | None = None
     made_at: AwareDatetime | None = None
     undoes: str | None = None  # the id of an earlier review; then neither of the two counts
+    was_sure: bool | None = None  # what qa_sure said of the cell that the reviewer saw
     label: str = ""  # what people call its document
     document_names: tuple[tuple[str, str], ...] = ()  # a column, and a value in it that no other text had
     quotes: tuple[Quote, ...] = ()  # of each span

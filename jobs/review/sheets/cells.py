@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from spanmill.reader.finishing.finish import finish
 from spanmill.reader.finishing.review import is_settled, with_review
-from spanmill.reader.result import Candidate, Result
+from spanmill.reader.result import Result
 from spanmill.reader.rows import Row
 from spanmill.reader.schema import REVIEW, joined_notes
 from spanmill.reader.values.excerpt import Span, tidy
@@ -66,15 +66,11 @@ def with_evidence(rows: list[Row], structs: list[str]) -> list[str | None]:
             result = finish(row, result)
         elif result.sure is not False:
             result = with_review(row, result)
-        spans = [each.span for each in _answers(result)]
-        is_moved = spans != [each.span for each in _answers(stored.result)]
+        spans = [each.span for each in result.answers]
+        is_moved = spans != [each.span for each in stored.result.answers]
         own = Evidenced(result, None if is_moved else stored.page, _evidence(row.context, spans))
         described.append(EVIDENCED.dump_json(own).decode())
     return described
-
-
-def _answers(result: Result) -> Sequence[Candidate]:
-    return result.items or result.candidates[: bool(result.best)]
 
 
 def _evidence(context: str, spans: Sequence[Span]) -> tuple[str, ...]:
@@ -107,7 +103,7 @@ class SheetCell:
 
     @classmethod
     def of(cls, row: Evidenced, kind: str) -> Self:
-        result, answers = row.result, _answers(row.result)
+        result, answers = row.result, row.result.answers
         parsed = result.value if kind in (*PARSED_TYPES, "yes_no") else None
         value: Value = "\n".join(tidy(answer.text) for answer in answers) or None
         if parsed and kind == "yes_no":

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from pyspark.sql import DataFrame, Window
@@ -17,6 +18,7 @@ from spanmill.jobs.review.sheets import headers
 from spanmill.jobs.review.sheets.cells import EVIDENCED, SheetCell, with_evidence
 from spanmill.jobs.review.sheets.csv_file import write_csv
 from spanmill.jobs.review.sheets.earlier_export import allow_replacing, refuse_to_replace
+from spanmill.jobs.review.sheets.links import documents_folder, link_to
 from spanmill.jobs.review.sheets.table import Sheet, SheetRow
 from spanmill.jobs.review.sheets.workbook import check_size, write_workbook
 from spanmill.jobs.runtime.store import Location, overlaps
@@ -65,15 +67,14 @@ def export_sheet(
             raise SpanmillError(
                 f"{path} is inside OUTPUT, which holds only a run's own files: name another place"
             )
-        sheet = Sheet(
-            source.shared_questions(), source.record.layout.types, review is not None, _about(source)
-        )
+        folder, questions = documents_folder(source.record), source.shared_questions()
+        sheet = Sheet(questions, source.record.layout.types, review is not None, _about(source), bool(folder))
         rows = _sheet_rows(source, sheet, name_col, review).localCheckpoint()
         count, totals = rows.count(), _Totals()
         if path.suffix.lower() == ".xlsx":
             check_size(sheet, count)
         with replacing(path) as partial:
-            ordered = map(totals.add, _in_order(source, rows, sheet, count))
+            ordered = map(totals.add, _in_order(source, rows, sheet, count, folder))
             notes = _WRITERS[path.suffix.lower()](partial, sheet, ordered)
             refuse_to_replace(path)  # someone may have saved it meanwhile
             if not review:  # which may be open on a reviewer's screen
@@ -102,7 +103,7 @@ def _about(source: Published) -> list[tuple[str, str]]:
 
 
 def _sheet_rows(source: Published, sheet: Sheet, name_col: str | None, review: int | None) -> DataFrame:
-    """For each row of the sheet, its `document`, `digest` and `cells`."""
+    """For each row of the sheet, its `document`, `digest`, `path` and `cells`."""
     layout, pairs, result = source.record.layout, source.pairs(), sql.col(RESULT)
     reviews = stored_reviews(pairs.sparkSession, source.output)
     request, _ = follow_reviews(reviews, pairs, layout, Request.load(layout))
@@ -119,6 +120,7 @@ def _sheet_rows(source: Published, sheet: Sheet, name_col: str | None, review: i
         *(_TEXT, _RANK, NAME),
         source.document_name(name_col).alias("document"),
         document_digest().alias("digest"),
+        (sql.col("path") if sheet.has_links else sql.lit("")).alias("path"),
         sql.struct(NAME, VARIANT, content).alias("cell"),
     )
 
@@ -134,7 +136,7 @@ def _sheet_rows(source: Published, sheet: Sheet, name_col: str | None, review: i
         .withColumn("copy", copy)
         .groupBy(_TEXT, "owner", "copy")
         .agg(
-            *(sql.min(name).alias(name) for name in ("document", "digest", _RANK)),
+            *(sql.min(name).alias(name) for name in ("document", "digest", "path", _RANK)),
             sql.collect_list("cell").alias("cells"),
         )
     )
@@ -157,7 +159,9 @@ def _most_doubtful(pairs: DataFrame, request: Request, count: int) -> DataFrame:
     return texts.orderBy(_RANK, _TEXT).limit(count).localCheckpoint()
 
 
-def _in_order(source: Published, rows: DataFrame, sheet: Sheet, count: int) -> Iterator[SheetRow]:
+def _in_order(
+    source: Published, rows: DataFrame, sheet: Sheet, count: int, folder: Path | None
+) -> Iterator[SheetRow]:
     types = source.record.layout.variant_types
     order = [sql.expr("try_cast(document as bigint)"), sql.lower("document"), sql.col(_TEXT)]
     ordered = rows.repartitionByRange(1 + count // _ROWS_AT_ONCE, *order).sortWithinPartitions(*order)
@@ -171,4 +175,4 @@ def _in_order(source: Published, rows: DataFrame, sheet: Sheet, count: int) -> I
         else:
             [(question, only)] = found.items()
             cells = {headers.ANSWER: only}
-        yield SheetRow(row.document, row.digest, question, cells)
+        yield SheetRow(row.document, row.digest, question, cells, link_to(folder, row.path))

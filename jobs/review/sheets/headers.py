@@ -1,6 +1,7 @@
 """The names of a sheet's columns, which export writes and teach looks for."""
 
 DOCUMENT, QUESTION, TO_CHECK, DOCUMENT_ID = FIXED = "Document", "Question", "To check", "Document id"
+LINK = "Document link"
 EVIDENCE, SCORE, NOTE, RIGHT, CORRECTION, PLACE = "evidence", "score", "note", "right?", "correction", "place"
 
 ANSWER = "Answer"  # in place of a question's name, where each row has a question of its own
@@ -9,6 +10,6 @@ ANSWER = "Answer"  # in place of a question's name, where each row has a questio
 def header(name: str, part: str | None = None) -> str:
     """Of a question's value, or of another part of its cell."""
     name = name.strip()
-    if part is None and name not in FIXED:
+    if part is None and name not in (*FIXED, LINK):
         return name
     return f"{name}: {part or 'value'}"

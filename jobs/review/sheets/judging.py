@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from spanmill.jobs.analysis.labels.typed_in import NO_ANSWER_WORD, items_in, means_no_answer
 from spanmill.jobs.review.sheets.cells import Shown
 from spanmill.jobs.review.sheets.rewriting import is_rewritten
-from spanmill.jobs.review.typed_in import NO_ANSWER_WORD, items_in, means_no_answer
 from spanmill.reader import Reader
 from spanmill.reader.guide.matching import Match, find_value, nearest_match
 from spanmill.reader.request import Request

@@ -14,6 +14,7 @@ class SheetRow(NamedTuple):
     digest: str | None
     question: str | None  # where each row has its own
     cells: dict[str, SheetCell]  # by the question's name
+    link: str | None = None  # to its file
 
     def names_where(self, sure: bool | None) -> list[str]:
         return [name for name, cell in self.cells.items() if cell.sure is sure]
@@ -38,6 +39,7 @@ class SheetColumn(NamedTuple):
                 headers.DOCUMENT: row.document,
                 headers.QUESTION: row.question,
                 headers.TO_CHECK: row.to_check,
+                headers.LINK: row.link,
                 headers.DOCUMENT_ID: row.digest and ID_PREFIX + row.digest,
             }[str(self.part)]
         if (cell := row.cells.get(self.name)) is None:
@@ -62,21 +64,26 @@ class Sheet:
     types: Mapping[str, str]  # of those that are named
     review: bool
     about: Sequence[tuple[str, str]]
+    has_links: bool = False
 
     @property
     def columns(self) -> list[SheetColumn]:
-        """A reader wants the values side by side, and a reviewer wants each beside its evidence."""
+        """The values come first, each with the columns to judge it in, and their evidence further right."""
         names = list(self.questions) or [headers.ANSWER]
-        first = [headers.DOCUMENT, *([] if self.questions else [headers.QUESTION]), headers.TO_CHECK]
-        columns = [SheetColumn(None, part) for part in first]
-        if not self.review:
-            columns += [SheetColumn(name, None) for name in names]
-            parts = headers.EVIDENCE, headers.SCORE, headers.NOTE
-            return columns + [SheetColumn(name, part) for name in names for part in parts]
-        together = None, headers.RIGHT, headers.CORRECTION, headers.EVIDENCE, headers.SCORE, headers.NOTE
-        columns += [SheetColumn(name, part) for name in names for part in together]
-        return [
-            *columns,
-            SheetColumn(None, headers.DOCUMENT_ID),
-            *(SheetColumn(name, headers.PLACE) for name in names),
-        ]
+
+        def of_row(*parts: str) -> list[SheetColumn]:
+            return [SheetColumn(None, part) for part in parts]
+
+        def of_questions(*parts: str | None) -> list[SheetColumn]:
+            return [SheetColumn(name, part) for name in names for part in parts]
+
+        columns = of_row(headers.DOCUMENT, *([] if self.questions else [headers.QUESTION]), headers.TO_CHECK)
+        columns += (
+            of_questions(None, headers.RIGHT, headers.CORRECTION) if self.review else of_questions(None)
+        )
+        columns += of_questions(headers.EVIDENCE, headers.SCORE, headers.NOTE)
+        if self.has_links:
+            columns += of_row(headers.LINK)
+        if self.review:
+            columns += of_row(headers.DOCUMENT_ID) + of_questions(headers.PLACE)
+        return columns

@@ -12,19 +12,20 @@ from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
 from spanmill.configs import SpanmillError
+from spanmill.jobs.analysis.labels.typed_in import NO_ANSWER_WORD
 from spanmill.jobs.review.sheets import headers
 from spanmill.jobs.review.sheets.cells import Value
 from spanmill.jobs.review.sheets.table import Sheet, SheetColumn, SheetRow
-from spanmill.jobs.review.typed_in import NO_ANSWER_WORD
 from spanmill.reader.values.parsing import PARSED_TYPES
 
 MOST_ROWS = 1_048_575  # under the header
 _MOST_COLUMNS = 16_384
 _LONGEST_TEXT = 32_767  # UTF-16 code units
+_MOST_LINKS, _LONGEST_LINK = 65_530, 2_079  # Excel's limits
 _FIRST_DATE = date(1900, 3, 1)  # Excel has none before 1900, and counts that February wrong
 
 _UNSURE, _UNCHECKED, _REVIEWED, _TO_FILL = "#ffe699", "#e7e6e6", "#d5ecd4", "#e8f1fb"
-_HEADER, _QUIET_HEADER = "#24486e", "#6b7f95"
+_HEADER, _QUIET_HEADER, _LINK = "#24486e", "#6b7f95", "#0563c1"
 _WIDTHS = {
     None: 34,
     headers.DOCUMENT: 26,
@@ -35,7 +36,7 @@ _WIDTHS = {
     headers.NOTE: 24,
     headers.RIGHT: 10,
     headers.CORRECTION: 26,
-}  # the other columns are for teach, and hidden
+}  # the other columns are hidden
 _SHORT_WIDTH, _ABOUT_WIDTHS = 13, (22, 100)
 _LINE_POINTS, _MOST_LINES = 15, 12
 _TO_BE_FILLED = (headers.RIGHT, headers.CORRECTION)
@@ -128,6 +129,15 @@ class _Writer:
             style |= {"bg_color": _TO_FILL, "num_format": "@"}
         if column.part not in _WIDTHS:
             style["text_wrap"] = False
+
+        if (
+            column == (None, headers.DOCUMENT)
+            and row.link
+            and line <= _MOST_LINKS
+            and len(row.link) <= _LONGEST_LINK
+        ):
+            self._page.write_url(line, at, row.link)
+            style |= {"font_color": _LINK, "underline": 1}  # the name is written over the address
 
         if isinstance(content, float):
             style |= {"num_format": "0.00"} if column.part == headers.SCORE else {}

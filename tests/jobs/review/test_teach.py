@@ -10,7 +10,7 @@ from tables import answers, counts, expected, write
 
 from spanmill.configs import SpanmillError
 from spanmill.jobs import answer_files, evaluate_output, stream_files, teach_guide
-from spanmill.jobs.review import teach
+from spanmill.jobs.review import documents
 from spanmill.jobs.review.terminal import teaching_text
 from spanmill.reader import Reader
 from spanmill.udfs import answer_questions, answer_udf
@@ -33,8 +33,9 @@ def test_it_prints_each_questions_figures_beside_the_untaught_ones(taught):
     text = teaching_text(json.loads(json.dumps(taught[1])))
     assert (
         f"{LAW!r}: answered in 8 of 8 documents\n"
-        "  taught:   precision 1.00, recall 1.00\n  untaught: precision" in text
+        "  taught:   100% of cells are exactly right (precision 1.00, recall 1.00)\n  untaught: " in text
     )
+    assert "will need no checking, at 95% right" in text
     assert "label 3 more documents that answer it" in text
     assert "1 row(s) left out" in text
     assert "has 2 of 3 questions" in text
@@ -83,7 +84,7 @@ def test_mistakes_are_named_and_overwrite_nothing(tiny, tmp_path, monkeypatch):
     ]:
         with pytest.raises(SpanmillError, match=message):
             teach_guide(labels, guide, model=tiny)
-    monkeypatch.setattr(teach, "MOST_BYTES", 1000)
+    monkeypatch.setattr(documents, "MOST_CHARACTERS", 1000)
     with pytest.raises(SpanmillError, match="pass --limit"):
         teach_guide(labels, tmp_path / "guide.json", model=tiny)
     assert [path.name for path in tmp_path.iterdir()] == ["labels.parquet"]

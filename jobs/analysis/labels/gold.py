@@ -1,14 +1,15 @@
 """Each pair's gold answers: from a column of the table, or from a separate file of labels."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from contextlib import suppress
+from typing import Literal, NamedTuple, get_args
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.types import ArrayType, DataType, MapType, StructType
 
 from spanmill.configs import Settings, SpanmillError
-from spanmill.jobs.analysis.published import Published
+from spanmill.jobs.analysis.published import Figures, Published
 from spanmill.jobs.inputs.shards import NoContextError
 from spanmill.jobs.inputs.source import Input
 from spanmill.jobs.runtime.session import JobSession
@@ -24,13 +25,14 @@ _EACH_NAME = "{name}"  # in --gold-col, it stands for each question's name
 _MATCH, _ASKED = INTERNAL + "match", INTERNAL + "labelled_question"
 
 
-class Labelled(NamedTuple):
+class GoldPairs(NamedTuple):
     pairs: DataFrame
     unlabelled: int  # pairs that are left out
     unmatched: int = 0  # labels for which the table has no row
+    not_found: Sequence[Figures] = ()  # the documents of a table of values that it lacks, and why
 
 
-def labelled_pairs(source: Published, gold_col: str, null_gold: NullGold | None) -> Labelled:
+def labelled_pairs(source: Published, gold_col: str, null_gold: NullGold | None) -> GoldPairs:
     pairs, layout = source.pairs(), source.record.layout
     if own := _gold_by_question(source.table.schema, gold_col, list(layout.questions)):
         labelled = pairs.where(sql.col(NAME).isin(*own))
@@ -42,8 +44,8 @@ def labelled_pairs(source: Published, gold_col: str, null_gold: NullGold | None)
         )
     else:
         labelled, gold = pairs, gold_texts(source.table.schema, gold_col)
-    labelled = _without_nulls(labelled.withColumn(GOLD, gold), null_gold)
-    return Labelled(labelled, pairs.count() - labelled.count() if own or null_gold == "unlabelled" else 0)
+    labelled = without_nulls(labelled.withColumn(GOLD, gold), null_gold)
+    return GoldPairs(labelled, pairs.count() - labelled.count() if own or null_gold == "unlabelled" else 0)
 
 
 def pairs_with_labels(
@@ -54,12 +56,16 @@ def pairs_with_labels(
     null_gold: NullGold | None,
     name_col: str | None,
     settings: Settings,
-) -> Labelled:
+) -> GoldPairs:
     """Labels find their rows by the document's name, or else its text, and by the question's name or text."""
     layout, pairs = source.record.layout, source.pairs()
     known = [*source.name_columns(name_col), *([] if name_col else [layout.context_col])]
-    rows = _read_labels(session, location, known, settings)
-    keys = [name for name in known if has_column(rows.schema, name)]
+    rows = read_labels(session, location, known, settings)
+    keys = [name for name in known if rows and has_column(rows.schema, name)]
+    if not (rows and keys):
+        raise SpanmillError(
+            f"the labels need a column that the table has too: {' or '.join(known)}, or --name-col"
+        )
     keys = [name for name in keys if name != layout.context_col] or keys
 
     def match(frame: DataFrame) -> Column:
@@ -87,7 +93,7 @@ def pairs_with_labels(
             f"or pass --gold-col '{_EACH_NAME}' for a column per question"
         )
     labels = (
-        _without_nulls(labels, null_gold)
+        without_nulls(labels, null_gold)
         .groupBy(_MATCH, _ASKED)
         .agg(sql.flatten(sql.collect_list(GOLD)).alias(GOLD))
     )
@@ -103,38 +109,37 @@ def pairs_with_labels(
             "check --labels and --name-col"
         )
     unmatched = labels.join(joined, [_MATCH, _ASKED], "left_anti").count()
-    return Labelled(joined, max(0, pairs.count() - count), unmatched)
+    return GoldPairs(joined, max(0, pairs.count() - count), unmatched)
 
 
-def _read_labels(
-    session: JobSession, location: Location, keys: Sequence[str], settings: Settings
-) -> DataFrame:
-    for key in keys:
-        try:  # a CSV file's or a sheet's header is found by a column that it must have
-            rows = Input(session, location, settings.model_copy(update={"context_col": key})).read().frame
-        except NoContextError:
-            continue
-        if any(has_column(rows.schema, name) for name in keys):
-            return rows
-    raise SpanmillError(
-        f"the labels need a column that the table has too: {' or '.join(keys)}, or --name-col"
-    )
+def read_labels(
+    session: JobSession, location: Location, headers: Sequence[str], settings: Settings
+) -> DataFrame | None:
+    """The header of a CSV file or a sheet is found by a column that it must have: any of these."""
+    for header in headers:
+        with suppress(NoContextError):
+            return Input(session, location, settings.model_copy(update={"context_col": header})).read().frame
+    return None
 
 
-def _without_nulls(rows: DataFrame, null_gold: NullGold | None) -> DataFrame:
+def without_nulls(rows: DataFrame, null_gold: NullGold | None) -> DataFrame:
     is_null = sql.col(GOLD).isNull()
+    nulls = 0 if null_gold else rows.where(is_null).count()
+    check_null_gold(null_gold, f"gold is null in {nulls:,} row(s)" if nulls else None)
     if null_gold == "unanswerable":
         return rows.withColumn(GOLD, sql.when(is_null, sql.array()).otherwise(sql.col(GOLD)))
-    if null_gold == "unlabelled":
-        return rows.where(~is_null)
-    if null_gold is not None:
+    return rows.where(~is_null)
+
+
+def check_null_gold(null_gold: NullGold | None, nulls: str | None) -> None:
+    """`nulls` says where there are any."""
+    if null_gold not in (None, *get_args(NullGold)):
         raise SpanmillError("--null-gold is unanswerable or unlabelled")
-    if nulls := rows.where(is_null).count():
+    if nulls and not null_gold:
         raise SpanmillError(
-            f"gold is null in {nulls:,} row(s): pass --null-gold unanswerable if they have no answer, "
+            f"{nulls}: pass --null-gold unanswerable if they have no answer, "
             "or --null-gold unlabelled to leave them out"
         )
-    return rows
 
 
 def _gold_by_question(schema: StructType, gold_col: str, names: Sequence[str]) -> dict[str, Column]:

@@ -1,0 +1,1 @@
+"""Each kind of labels that `teach` takes, as examples."""
