@@ -12,7 +12,7 @@ MARKER = re.compile(
     re.MULTILINE,
 )
 
-_LINE = re.compile(r"([^\n]*)\n\s*")
+_LINE = re.compile(r"([^\n]*)(?:\n\s*|\Z)")  # without \Z, a long last line costs its square
 _WORD_END = re.compile(r"\s+")
 
 

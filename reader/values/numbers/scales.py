@@ -76,7 +76,8 @@ def read_scale(text: str, number: Number, found: regex.Match[str], language: str
     ):
         powers = (3,)  # Spanish or Portuguese; the Czech million has a full stop
 
-    if powers == (9,) and word[0] in "bB" and not language and _DECIMAL_COMMA.search(number.figures):
+    is_billion = word[0] in "bB" and powers == (9,) and language in ("en", None)
+    if is_billion and _DECIMAL_COMMA.search(number.figures):
         powers = (9, 12)  # "2,5 Billion" is not English
 
     is_scale: bool | None  # None if the text leaves it open
