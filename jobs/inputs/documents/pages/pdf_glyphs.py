@@ -1,17 +1,14 @@
 """A PDF page's text layer. PDFium is asked for each character's box, and for the rest once for each run."""
 
 import ctypes
-from collections.abc import Callable, Iterable
 from contextlib import closing
-from functools import cache
-from itertools import repeat
-from typing import Any
 
 import numpy as np
 import pypdfium2 as pdfium
 from numpy.typing import NDArray
 
 from spanmill.jobs.inputs.documents.pages.glyphs import NO_GLYPHS, Floats, Glyphs, Indices, codes_of
+from spanmill.jobs.inputs.documents.pages.pdfium_calls import address, call_each, places_in
 
 UNKNOWN = 0xFFFD
 
@@ -45,31 +42,6 @@ class PageSpace:
         return np.hstack([np.minimum(first, second), np.maximum(first, second)])
 
 
-@cache
-def _bare(name: str) -> Callable[..., Any]:
-    """A function of PDFium that takes pointers as plain integers, which makes a call much cheaper."""
-    typed = getattr(pdfium.raw, name)
-    result, *arguments = (
-        kind if kind in (ctypes.c_int, ctypes.c_uint, ctypes.c_double) else ctypes.c_size_t
-        for kind in (typed.restype, *typed.argtypes)
-    )
-    return ctypes.PYFUNCTYPE(result, *arguments)(address(typed))
-
-
-def address(pointer: Any) -> int:
-    return ctypes.cast(pointer, ctypes.c_void_p).value or 0
-
-
-def call_each(name: str, *arguments: Iterable[int]) -> list[Any]:
-    return list(map(_bare(name), *arguments))
-
-
-def _rows(array: NDArray[Any], column: int = 0) -> range:
-    """The address of that column in each row."""
-    first = array.ctypes.data + column * array.itemsize
-    return range(first, first + array.nbytes, array.strides[0])
-
-
 def text_layer(page: pdfium.PdfPage, space: PageSpace) -> Glyphs:
     with closing(page.get_textpage()) as text_page:
         code = _codes(text_page)
@@ -77,15 +49,15 @@ def text_layer(page: pdfium.PdfPage, space: PageSpace) -> Glyphs:
         inked = np.flatnonzero(code > ord(" "))
         if not len(inked):
             return NO_GLYPHS
-        handle = repeat(address(text_page.raw))
+        handle = address(text_page.raw)
         boxes = np.zeros((len(inked), 4), np.float32)
-        call_each("FPDFText_GetLooseCharBox", handle, inked.tolist(), _rows(boxes))
+        call_each("FPDFText_GetLooseCharBox", handle, inked, places_in(boxes))
         run_starts = _run_starts(boxes)
-        firsts, run = inked[run_starts].tolist(), np.cumsum(run_starts) - 1
+        firsts, run = inked[run_starts], np.cumsum(run_starts) - 1
         matrices, origins = np.zeros((len(firsts), 6), np.float32), np.zeros((len(firsts), 2))
-        call_each("FPDFText_GetMatrix", handle, firsts, _rows(matrices))
-        call_each("FPDFText_GetCharOrigin", handle, firsts, _rows(origins), _rows(origins, 1))
-        font_sizes = np.array(call_each("FPDFText_GetFontSize", handle, firsts))
+        call_each("FPDFText_GetMatrix", handle, firsts, places_in(matrices))
+        call_each("FPDFText_GetCharOrigin", handle, firsts, places_in(origins), places_in(origins, 1))
+        font_sizes = call_each("FPDFText_GetFontSize", handle, firsts)
         fonts = call_each("FPDFTextObj_GetFont", call_each("FPDFText_GetTextObject", handle, firsts))
         unmapped = _is_unmapped(text_page, inked, code[inked])
     along = matrices[:, :2] @ space.linear * np.where(font_sizes < 0, -1, 1)[:, None]
@@ -101,7 +73,7 @@ def text_layer(page: pdfium.PdfPage, space: PageSpace) -> Glyphs:
         space.points(origins)[run],
         np.arctan2(along[:, 1], along[:, 0])[run],
         sizes[run],
-        np.array(fonts, np.int64)[run],
+        fonts[run],
     )
     shown = glyphs.within((0, 0, space.width, space.height)) & (glyphs.size > 0)
     return glyphs if shown.all() else glyphs.take(shown)
@@ -115,8 +87,8 @@ def _codes(text_page: pdfium.PdfTextPage) -> NDArray[np.uint32]:
     if count and pdfium.raw.FPDFText_GetText(text_page, 0, count, buffer) == count + 1:
         code = units[:count].astype(np.uint32)
     else:  # the text leaves out some characters that have an index
-        each = call_each("FPDFText_GetUnicode", repeat(address(text_page.raw)), range(count))
-        code = np.array(each, np.uint32)
+        each = call_each("FPDFText_GetUnicode", address(text_page.raw), np.arange(count))
+        code = each.astype(np.uint32)
     read = np.where(code > 0xFFFF, code.clip(max=0x10FFFF), _READ_AS[code & 0xFFFF])
     pairs = np.flatnonzero((code[:-1] >> 10 == 0x36) & (code[1:] >> 10 == 0x37))
     read[pairs], read[pairs + 1] = 0x10000 + ((code[pairs] & 0x3FF) << 10) + (code[pairs + 1] & 0x3FF), 0
@@ -135,8 +107,8 @@ def _run_starts(boxes: NDArray[np.float32]) -> NDArray[np.bool_]:
 
 def _is_unmapped(text_page: pdfium.PdfTextPage, inked: Indices, code: NDArray[np.uint32]) -> bool:
     """Whether the fonts do not say which letters they draw, and their own codes are not letters either."""
-    sample = inked[:: 1 + len(inked) // 20].tolist()
-    errors = call_each("FPDFText_HasUnicodeMapError", repeat(address(text_page.raw)), sample)
-    if errors.count(1) <= len(sample) / 2:
+    sample = inked[:: 1 + len(inked) // 20]
+    errors = call_each("FPDFText_HasUnicodeMapError", address(text_page.raw), sample)
+    if np.count_nonzero(errors == 1) <= len(sample) / 2:
         return False
     return bool(np.isin(code, codes_of("aeiou0123456789")).mean() < 0.25)

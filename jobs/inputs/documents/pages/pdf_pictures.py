@@ -3,22 +3,21 @@
 import ctypes
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from itertools import repeat
 from typing import Any
 
 import numpy as np
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from spanmill.jobs.inputs.documents.pages.glyphs import Floats, Glyphs, joined
+from spanmill.jobs.inputs.documents.pages.glyphs import Floats, Glyphs, Indices, joined
 from spanmill.jobs.inputs.documents.pages.ocr.scanner import MOST_PIXELS, Scanner
-from spanmill.jobs.inputs.documents.pages.pdf_glyphs import UNKNOWN, PageSpace, address, call_each
+from spanmill.jobs.inputs.documents.pages.pdf_glyphs import UNKNOWN, PageSpace
+from spanmill.jobs.inputs.documents.pages.pdfium_calls import address, call_each
 
 _PIXELS_PER_POINT = 240 / 72
 _LEAST_SIDE = 2400  # pixels, of a page that is smaller than paper
 _STAMP_LINES = 8  # more lines over a picture of a whole page make it a background, or a scan that was read
 _FEWEST_OUTLINES = 40  # shapes on a page without text, which may be letters
-_DEEPEST_FORM = 8
 
 
 def is_garbled(glyphs: Glyphs) -> bool:
@@ -33,12 +32,10 @@ def unread_regions(page: pdfium.PdfPage, space: PageSpace, glyphs: Glyphs) -> li
     whole = np.array([0, 0, space.width, space.height])
     pictures, shapes = [], 0
     for objects, kinds, matrix in _objects(page):
-        shapes += kinds.count(raw.FPDF_PAGEOBJ_PATH)
-        if raw.FPDF_PAGEOBJ_IMAGE in kinds:
-            images = (
-                each for each, kind in zip(objects, kinds, strict=True) if kind == raw.FPDF_PAGEOBJ_IMAGE
-            )
-            pictures += [matrix.on_rect(*_bounds(image)) for image in images]
+        shapes += int(np.count_nonzero(kinds == raw.FPDF_PAGEOBJ_PATH))
+        pictures += [
+            matrix.on_rect(*_bounds(image)) for image in objects[kinds == raw.FPDF_PAGEOBJ_IMAGE].tolist()
+        ]
     boxes = space.boxes(np.array(pictures).reshape(-1, 4)).clip(0, np.tile(whole[2:], 2))
     lines = _line_count(glyphs)
     if (not lines and len(boxes)) or (
@@ -72,36 +69,26 @@ def _is_written_on(glyphs: Glyphs, box: Floats, page: pdfium.PdfPage, height: fl
     if _line_count(middle) >= _STAMP_LINES * height and len(middle.code) >= 30 * _STAMP_LINES * height:
         return True
     modes = call_each("FPDFTextObj_GetTextRenderMode", _text_objects(page))
-    return 2 * modes.count(raw.FPDF_TEXTRENDERMODE_INVISIBLE) > len(modes) and len(middle.code) > 20
+    return len(middle.code) > 20 and bool(np.mean(modes == raw.FPDF_TEXTRENDERMODE_INVISIBLE) > 0.5)
 
 
-def _objects(page: pdfium.PdfPage) -> Iterator[tuple[list[int], list[int], pdfium.PdfMatrix]]:
+def _objects(page: pdfium.PdfPage) -> Iterator[tuple[Indices, Indices, pdfium.PdfMatrix]]:
     """The page's objects and their kinds, and then those of each form in it, with its way to the page."""
-    count = raw.FPDFPage_CountObjects(page)
-    top = call_each("FPDFPage_GetObject", repeat(address(page.raw)), range(count))
-    waiting = [(top, pdfium.PdfMatrix(), 0)]
+    top = call_each("FPDFPage_GetObject", address(page.raw), np.arange(raw.FPDFPage_CountObjects(page)))
+    waiting = [(top, pdfium.PdfMatrix())]
     while waiting:
-        objects, matrix, depth = waiting.pop()
+        objects, matrix = waiting.pop()
         kinds = call_each("FPDFPageObj_GetType", objects)
         yield objects, kinds, matrix
-        if depth < _DEEPEST_FORM and raw.FPDF_PAGEOBJ_FORM in kinds:
-            for form in (
-                each for each, kind in zip(objects, kinds, strict=True) if kind == raw.FPDF_PAGEOBJ_FORM
-            ):
-                own = raw.FS_MATRIX()
-                raw.FPDFPageObj_GetMatrix(_pointer(form), own)
-                count = raw.FPDFFormObj_CountObjects(_pointer(form))
-                inner = call_each("FPDFFormObj_GetObject", repeat(form), range(count))
-                waiting.append((inner, pdfium.PdfMatrix.from_raw(own).multiply(matrix), depth + 1))
+        for form in objects[kinds == raw.FPDF_PAGEOBJ_FORM].tolist():
+            own, count = raw.FS_MATRIX(), raw.FPDFFormObj_CountObjects(_pointer(form))
+            raw.FPDFPageObj_GetMatrix(_pointer(form), own)
+            inner = call_each("FPDFFormObj_GetObject", form, np.arange(count))
+            waiting.append((inner, pdfium.PdfMatrix.from_raw(own).multiply(matrix)))
 
 
-def _text_objects(page: pdfium.PdfPage) -> list[int]:
-    return [
-        each
-        for objects, kinds, _ in _objects(page)
-        for each, kind in zip(objects, kinds, strict=True)
-        if kind == raw.FPDF_PAGEOBJ_TEXT
-    ]
+def _text_objects(page: pdfium.PdfPage) -> Indices:
+    return np.concatenate([objects[kinds == raw.FPDF_PAGEOBJ_TEXT] for objects, kinds, _ in _objects(page)])
 
 
 def _pointer(page_object: int) -> Any:
@@ -132,7 +119,7 @@ def read_regions(
 ) -> Glyphs:
     """What OCR finds there, other than the text that is `known`."""
     if len(known.code):
-        call_each("FPDFPageObj_SetIsActive", _text_objects(page), repeat(False))
+        call_each("FPDFPageObj_SetIsActive", _text_objects(page), False)
     scale = max(_PIXELS_PER_POINT, _LEAST_SIDE / max(space.width, space.height))
     scale = min(scale, (MOST_PIXELS / (space.width * space.height)) ** 0.5)
     found = []

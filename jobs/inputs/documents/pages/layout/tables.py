@@ -200,8 +200,9 @@ class _Table:
             return bool(of_figures) or len(self._columns) > 2 or is_filled_in
         if len(self._columns) < 3 or any(cell.text.endswith(":") for each in self._headings for cell in each):
             return False
-        is_in_turn = all(at % 2 for at in of_figures)
-        return len(of_figures) > (rows == 1) and (not is_in_turn or rows > 3)
+        if rows > 3:
+            return bool(of_figures)
+        return len(of_figures) > 1 and not all(at % 2 for at in of_figures)
 
     def _places(self, line: Line) -> list[int] | None:
         """The column of each cell, if each is in a column of its own."""
