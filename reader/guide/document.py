@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from spanmill.reader.text import pairs
 from spanmill.reader.text.offsets import EditedText
 from spanmill.reader.text.passages import Passages, cut
 from spanmill.reader.values.excerpt import Span
+
+if TYPE_CHECKING:
+    from spanmill.reader.values.lists import Lists
 
 _LONGEST_PASSAGE = 170  # words
 _KEPT_CHARACTERS = 2_500_000  # of documents whose features stay in memory; each takes about 150 bytes
@@ -34,6 +38,12 @@ class Document:
     @cached_property
     def sketch(self) -> Sketch:
         return sketch_of(self.page.layout)
+
+    @cached_property
+    def lists(self) -> "Lists":
+        from spanmill.reader.values.lists import Lists  # its patterns take a while to compile
+
+        return Lists(self.text)
 
     @property
     def passages(self) -> Passages:

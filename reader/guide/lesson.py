@@ -1,6 +1,7 @@
 """What a guide knows about one question."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Literal, NamedTuple, Self
@@ -23,6 +24,8 @@ from spanmill.reader.values.parsing import PARSED_TYPES
 _SENTENCE_OPTIONS = 6
 _EXCERPTS = 2  # at most this many of a document are read by the model
 _SENTENCE_BEHIND = 1.0  # logits by which a sentence that is read may trail the best
+_NEWCOMER_BEHIND = 1.0  # logits
+_SEEDS = 2  # of a list: the best items, which are grown into the series that they stand in
 _LEAST_REACH, _MOST_REACH = 100, 400  # characters that the model reads on each side of a value
 _MOST_AGAINST, _MOST_FOR = 12, 8  # logits of the model's that count, for and against a sentence
 
@@ -47,6 +50,7 @@ class Lesson(Stored):
     spans: SpanScorer | None = None
     ranker: SentenceRanker | None = None
     ranker_weight: float = 1.0
+    series_weight: float = 0.0  # what an item gains by standing in one series with the best
     model_weight: float = 0.0
     thresholds: Annotated[list[float], Field(min_length=1)]  # of a list's first item, its second, and so on
     calibration: Calibration = Calibration()
@@ -91,7 +95,11 @@ class Lesson(Stored):
         if self.ranker:
             sentences = document.passages.sentence_chars[1:-1].searchsorted(candidates.starts, "right")
             logits += self.ranker_weight * by_sentence[sentences]
-        return self.spans.options(document.page, self.settings, candidates, logits)
+        options = self.spans.options(document.page, self.settings, candidates, logits)
+        if self.series_weight and options:
+            items = document.lists.items(self.question, [option.span for option in options[:_SEEDS]])
+            return self._with_votes(document, options, [(span, 1) for span, _ in items], self.series_weight)
+        return options
 
     def excerpts(
         self, document: Document, options: Sequence[Option], margin: float
@@ -121,19 +129,23 @@ class Lesson(Stored):
             return list(options)
         if not self.spans:
             return self._from_sentences(document, options, readings)
-        # A value that only the model found starts level with the first that the lesson would leave.
-        passed_over = options[min(max(1, len(self.decide(options).chosen)), len(options) - 1)]
-        by_key, votes = {option.key: option for option in options[::-1]}, {}
-        for span, score in (found for reading in readings for found in reading.spans):
+        votes = [found for reading in readings for found in reading.spans]
+        return self._with_votes(document, options, votes, self.model_weight)
+
+    def _with_votes(
+        self, document: Document, options: Sequence[Option], votes: Sequence[tuple[Span, float]], weight: float
+    ) -> list[Option]:
+        """A value that the lesson did not find starts just behind the runner-up."""
+        assert self.spans
+        start = options[min(1 + (self.type == "list"), len(options) - 1)].logit - _NEWCOMER_BEHIND
+        by_key, scores = {option.key: option for option in options[::-1]}, defaultdict[str, float](float)
+        for span, score in votes:
             option = self.spans.option_at(document.page, self.settings, span)
             if option.key:
-                by_key.setdefault(option.key, option._replace(logit=passed_over.logit - 1))
-                votes[option.key] = max(score, votes.get(option.key, 0.0))
-        voted = [
-            each._replace(logit=each.logit + self.model_weight * votes.get(key, 0))
-            for key, each in by_key.items()
-        ]
-        return _apart(best_first(voted)) if self.type == "list" else best_first(voted)
+                by_key.setdefault(option.key, option._replace(logit=start))
+                scores[option.key] = max(score, scores[option.key])
+        voted = best_first([each._replace(logit=each.logit + weight * scores[key]) for key, each in by_key.items()])
+        return _apart(voted) if self.type == "list" else voted
 
     def _from_sentences(
         self, document: Document, options: Sequence[Option], readings: Sequence[Reading]

@@ -16,6 +16,7 @@ from spanmill.reader.guide.sentences import learning as sentence_learning
 from spanmill.reader.guide.sentences.ranker import SentenceRanker
 from spanmill.reader.guide.spans import learning as span_learning
 from spanmill.reader.guide.spans.scorer import SpanScorer
+from spanmill.reader.values.excerpt import Span
 
 _FOLDS, _MOST_FOLDS = 5, 10  # with no more documents than that, each is left out by itself
 _MOST_RANKED = 150  # documents that a sentence ranker is fitted to, since it holds all their words
@@ -43,6 +44,7 @@ class Method(NamedTuple):
     spans: bool
     ranker_weight: float = 0
     model_weight: float = 0
+    series_weight: float = 0
 
 
 class Trial(NamedTuple):
@@ -97,7 +99,7 @@ class CrossValidation:
         for at in [*range(min(answering, _MOST_RANKED - without)), *range(answering, answering + without)]:
             document = self.document_of(self.cells[at].text)
             labelled[at] = sentence_learning.Labelled(
-                document.passages, document.sentence_features, self.cells[at].items
+                document.passages, document.sentence_features, self._likeliest_first(self.cells[at])
             )
         return [
             sentence_learning.fit_sentence_ranker(
@@ -105,6 +107,18 @@ class CrossValidation:
             )
             for fold in range(self._fold_count + 1)
         ]
+
+    def _likeliest_first(self, cell: Cell) -> list[list[Span]]:
+        """ "Delaware" may stand in an address, and again in the clause that answers. The spans tell which."""
+        if self.by_overlap or self.settings.type == "list" or all(len(spans) == 1 for spans in cell.items):
+            return cell.items
+        found, logits = self._scorers[-1].scored(self.document_of(cell.text).page, self.settings)
+
+        def logit(span: Span) -> float:
+            return float(logits[(found.starts < span.end) & (found.ends > span.start)].max(initial=-np.inf))
+
+        # The values are alternatives, so one place is enough.
+        return [sorted((span for spans in cell.items for span in spans), key=logit, reverse=True)]
 
     def lesson(self, method: Method, thresholds: list[float], without: int | None = None) -> Lesson:
         """Taught by every cell, or by those outside the fold of the cell `without`."""
@@ -116,6 +130,7 @@ class CrossValidation:
             spans=self._scorers[fold] if method.spans else None,
             ranker=self._rankers[fold] if method.ranker_weight else None,
             ranker_weight=method.ranker_weight,
+            series_weight=method.series_weight,
             model_weight=method.model_weight,
             thresholds=thresholds,
             **parts,

@@ -110,9 +110,7 @@ def _reading(draft: Draft, option: Option, excerpt: Span, result: Result) -> Rea
         (Span(excerpt.start + each.start, excerpt.start + each.end), each.score) for each in result.candidates
     ]
     if spans and draft.lesson.type == "list":
-        from spanmill.reader.values.lists import Lists  # its patterns take a while to compile
-
-        items = Lists(draft.document.text).items(draft.lesson.question, [span for span, _ in spans])
+        items = draft.document.lists.items(draft.lesson.question, [span for span, _ in spans])
         spans = [(item, spans[at][1]) for item, at in items]
     return Reading(option, spans, result.gap or 0)
 
