@@ -1,6 +1,6 @@
 """From examples to a guide: for each question, the method that does best on held-out documents."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -36,13 +36,15 @@ _ANSWERS_TO_JUDGE = 5  # with fewer, finding none of them may be chance
 _HOPELESS = 0.2  # the share of held-out answers that a lesson must find, whatever its threshold
 
 _SPANS, _SENTENCES = Method(spans=True), Method(spans=False, ranker_weight=1)
-_WITH_SENTENCES = Method(spans=True, ranker_weight=1.5)
+_SENTENCE_WEIGHT, _SERIES_WEIGHT = 2.5, 6.0
 _VOTE, _SAY_IN_SENTENCES = 4.0, 0.08  # the model's weights
-_GOOD_ENOUGH = 0.95  # an F-score past which no slower method is tried
+_GOOD_ENOUGH, _POOR = (
+    0.9,
+    0.4,
+)  # F-scores: no other method is tried above one, and the model is below the other
+_CLEAR_LEAD = 1.5  # right values, by which a method must beat the usual one
 _MOST_WITH_MODEL = 100  # documents; with more, the model is slow to try and has nothing to add
 _MOST_READ_WHOLE = 60_000  # characters of all the documents, for the model to be tried untaught
-# Right values by which a method must win, to be worth the time that it takes on every document.
-_LEAD_WITH_SENTENCES, _LEAD_WITH_MODEL = 0.5, 1.5
 
 
 def teach(
@@ -135,29 +137,30 @@ class _Teacher:
         return lesson, report
 
     def _best_trial(self) -> Trial:
-        best = self._validation.trial(_SENTENCES if self._validation.by_overlap else _SPANS)
-        for challenger, lead in self._challengers(best):
-            if _worth(challenger.tallies) >= _worth(best.tallies) + lead:
-                best = challenger
-        return best
-
-    def _challengers(self, first: Trial) -> Iterator[tuple[Trial, float]]:
-        """Slower methods, with the lead that each needs. Sentences and the model are no help on forms."""
-        validation, is_few = self._validation, self._answers < _ANSWERS_TO_JUDGE
+        """The method that usually does best on such documents, unless another clearly beats it."""
+        validation = self._validation
+        if validation.by_overlap:
+            return validation.trial(_SENTENCES)
         sample = validation.cells[:_MOST_WITH_MODEL]
         is_prose = 2 * sum(self._document_of(cell.text).is_prose for cell in sample) > len(sample)
-        if validation.by_overlap or (first.accuracy.f or 0) >= _GOOD_ENOUGH or not (is_prose or is_few):
-            return
-        without_model = first
-        if is_prose:
-            with_sentences = validation.trial(_WITH_SENTENCES)
-            yield with_sentences, _LEAD_WITH_SENTENCES
-            without_model = max(first, with_sentences, key=lambda trial: _worth(trial.tallies))
-        if len(validation.cells) <= _MOST_WITH_MODEL:
-            lead = 0 if is_few else _LEAD_WITH_MODEL
-            yield self._with_model(without_model, _VOTE), lead
-            if is_prose and (without_model.accuracy.f or 0) < GOOD:
-                yield self._with_model(validation.trial(_SENTENCES), _SAY_IN_SENTENCES), lead
+        usual = Method(
+            spans=True,
+            ranker_weight=_SENTENCE_WEIGHT if is_prose else 0,
+            series_weight=_SERIES_WEIGHT if self._settings.type == "list" else 0,
+        )
+        best = validation.trial(usual)
+        if usual != _SPANS and _f_score(best) < _GOOD_ENOUGH:
+            best = _better(best, validation.trial(_SPANS))
+        if self._needs_model(best) and len(validation.cells) <= _MOST_WITH_MODEL:
+            # While the examples are too few to say otherwise, the model has its say in prose.
+            lead = 0 if is_prose and self._answers < _ANSWERS_TO_JUDGE else _CLEAR_LEAD
+            best = _better(best, self._with_model(best, _VOTE), lead)
+            if is_prose:
+                best = _better(best, self._with_model(validation.trial(_SENTENCES), _SAY_IN_SENTENCES))
+        return best
+
+    def _needs_model(self, trial: Trial) -> bool:
+        return _f_score(trial) < (GOOD if self._answers < ENOUGH_ANSWERS else _POOR)
 
     def _with_model(self, trial: Trial, weight: float) -> Trial:
         validation, method = self._validation, trial.method._replace(model_weight=weight)
@@ -188,14 +191,9 @@ class _Teacher:
 
     def _model_does_better(self, trial: Trial) -> bool:
         is_quick = sum(len(cell.text) for cell in self._validation.cells) <= _MOST_READ_WHOLE
-        if (
-            self._validation.by_overlap
-            or not is_quick
-            or (trial.accuracy.f or 0) >= GOOD
-            or self._answers >= ENOUGH_ANSWERS * 2
-        ):
+        if self._validation.by_overlap or not (is_quick and self._needs_model(trial)):
             return False
-        return _worth(self._untaught_tallies) >= _worth(trial.tallies) + _LEAD_WITH_MODEL
+        return _worth(self._untaught_tallies) >= _worth(trial.tallies) + _CLEAR_LEAD
 
     @cached_property
     def _untaught_tallies(self) -> list[Tally]:
@@ -243,6 +241,14 @@ class _Teacher:
                 sum(sure) / len(sure) if sure else None,
             )
         return lesson.model_copy(update={"calibration": calibration})
+
+
+def _f_score(trial: Trial) -> float:
+    return trial.accuracy.f or 0
+
+
+def _better(holder: Trial, challenger: Trial, lead: float = _CLEAR_LEAD) -> Trial:
+    return challenger if _worth(challenger.tallies) >= _worth(holder.tallies) + lead else holder
 
 
 def _worth(tallies: Sequence[Tally]) -> float:

@@ -133,7 +133,11 @@ class Lesson(Stored):
         return self._with_votes(document, options, votes, self.model_weight)
 
     def _with_votes(
-        self, document: Document, options: Sequence[Option], votes: Sequence[tuple[Span, float]], weight: float
+        self,
+        document: Document,
+        options: Sequence[Option],
+        votes: Sequence[tuple[Span, float]],
+        weight: float,
     ) -> list[Option]:
         """A value that the lesson did not find starts just behind the runner-up."""
         assert self.spans
@@ -144,7 +148,9 @@ class Lesson(Stored):
             if option.key:
                 by_key.setdefault(option.key, option._replace(logit=start))
                 scores[option.key] = max(score, scores[option.key])
-        voted = best_first([each._replace(logit=each.logit + weight * scores[key]) for key, each in by_key.items()])
+        voted = best_first(
+            [each._replace(logit=each.logit + weight * scores[key]) for key, each in by_key.items()]
+        )
         return _apart(voted) if self.type == "list" else voted
 
     def _from_sentences(

@@ -35,7 +35,7 @@ class _Expectation(NamedTuple):
 
 _OF_SENTENCES = _Expectation(0.0, 0.3, 0.3, 0.42)
 # A guess that is marked for checking helps more than an empty cell.
-_OF_VALUES = _Expectation(-5.0, 0.8, 0.03, 0.1)
+_OF_VALUES = _Expectation(-5.0, 1.5, 0.02, 0.1)
 _OF_ITEMS = _Expectation(-2.5, 0.5, 0.1, 0.42)
 _BREAK_EVEN = 0.42  # F-score gains from an answer that is right more often than half the F-score
 

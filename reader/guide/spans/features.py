@@ -30,7 +30,8 @@ def _salt(name: str) -> np.uint64:
 
 
 def slots_of(name: str, values: _Column) -> NDArray[np.int32]:
-    return (((values.astype(np.uint64) ^ _salt(name)) * _MIX) >> np.uint64(64 - SLOT_BITS)).astype(np.int32)
+    mixed = (values.astype(np.uint64, copy=False) ^ _salt(name)) * _MIX
+    return (mixed >> np.uint64(64 - SLOT_BITS)).astype(np.int32)
 
 
 def _hashed(columns: Mapping[str, _Column], prefix: str) -> Features:
@@ -74,6 +75,9 @@ def start_features(layout: Layout, at: Indices) -> Features:
             "shape": shape[at],
             "shapes": _both(shape[at], layout.last_mark[at + 1], shape[at + 1]),
             "gap": gap[at],
+            "cut": layout.cut[at],
+            "kind of line": layout.line_kind[line],
+            "kind of line before": layout.line_kind[line - 1],
             "mark": layout.last_mark[at],
             "gap, case": _both(opening, case[at]),
             "case before": _both(case[one], np.minimum(gap[at], NEW_CELL), case[at]),
@@ -130,6 +134,9 @@ def end_features(layout: Layout, at: Indices) -> Features:
             "shape": shape[at],
             "shapes": _both(shape[at - 1], layout.last_mark[at], shape[at]),
             "gap": gap[one],
+            "cut": layout.cut[one],
+            "kind of line": layout.line_kind[line],
+            "kind of line after": layout.line_kind[line + 1],
             "mark": layout.first_mark[one],
             "last mark": layout.last_mark[one],
             "gap, case": _both(closing, case[at]),
@@ -162,6 +169,8 @@ def inside_features(layout: Layout, at: Indices) -> Features:
             "shape": layout.shape[at],
             "mark": layout.last_mark[at],
             "line's start": layout.stem[line_start],
+            "kind of line": layout.line_kind[layout.line[at]],
+            "gap": layout.gap[at],
             "name": _both(layout.case[at], layout.is_ever_small[at]),
         },
         "inside: ",

@@ -141,6 +141,28 @@ class Layout:
         return self.phrase(self.cell_starts[:-1], self.cell_starts[1:])
 
     @cached_property
+    def line_kind(self) -> Indices:
+        """[line]: whether it has a colon, and a comma, and how long its longest number is."""
+        firsts, is_inner = self.line_starts[:-1], self.gap < NEW_LINE
+        colon, comma = (
+            np.maximum.reduceat(np.isin(self.first_mark, list(map(ord, marks))) & is_inner, firsts)
+            for marks in (":：", ",，、")
+        )
+        digits = np.maximum.reduceat(
+            np.append(self.words.ends - self.words.starts, 0) * ~self.is_label, firsts
+        )
+        return np.asarray(colon + 2 * comma + 4 * np.searchsorted([0, 3, 5], digits))
+
+    @cached_property
+    def cut(self) -> Indices:
+        """[gap]: what a span that starts or ends there cuts in two: nothing, a name, or a word or a code."""
+        is_capital = self.case & np.uint64(15) == UPPER
+        in_name = is_capital & np.roll(is_capital, 1) & (self.gap == SPACED) & (self.first_mark == 0)
+        is_spaced = self.case & np.uint64(15) != SYLLABLE
+        in_word = (self.gap == ATTACHED) & is_spaced & np.roll(is_spaced, 1)
+        return np.asarray(in_name + 2 * in_word)
+
+    @cached_property
     def above(self) -> Indices:
         return self._in_column(-1)
 
