@@ -12,12 +12,12 @@ from itertools import groupby
 import numpy as np
 import pyarrow as pa
 
+from spanmill.reader.inference.threads import Line, Thread
 from spanmill.reader.request import Request
 from spanmill.reader.result import Candidate, Result, results_of, table_of
 from spanmill.reader.rows import in_order
 from spanmill.reader.text.offsets import EditedText
 from spanmill.reader.text.pairs import Pairs
-from spanmill.reader.text.threads import Line, Thread
 
 ReadPairs = Callable[[Pairs, Sequence[Request]], pa.Table]
 

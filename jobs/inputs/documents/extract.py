@@ -65,7 +65,7 @@ def _extract(file: DocumentFile, read_inner: _ReadInner) -> DocumentText:
         case "txt":
             return DocumentText(decode_plain_text(file.content, file.encoding))
         case "md" | "markdown":
-            from spanmill.jobs.inputs.documents.flowing.markdown import markdown_text
+            from spanmill.jobs.inputs.documents.markdown import markdown_text
 
             return DocumentText(markdown_text(decode_plain_text(file.content, file.encoding)))
         case "pdf":

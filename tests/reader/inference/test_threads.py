@@ -2,7 +2,7 @@
 
 import pytest
 
-from spanmill.reader.text.threads import Thread
+from spanmill.reader.inference.threads import Thread
 
 HEADERS = "From: Bo <bo@example.com>\nDate: 3 May 2026\nSubject: Re: Rent\n\n"
 WROTE = "On Tue, 10 Mar 2026 at 16:02, Ada <ada@example.com> wrote:"
