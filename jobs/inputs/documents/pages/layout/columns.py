@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from statistics import median
 
 from spanmill.jobs.inputs.documents.pages.layout.lines import Cell, Line, regrouped, step
 
 _FEWEST_LINES = 3  # of a column
 _MOST_GUTTERS = 8  # that are tried on a page
-_BAND_GAP = 2.6  # ems of white across the whole page, after which something else may begin
+_WIDEST_STEP = 2.6  # ems from one line of a paragraph to the next
 
 
 def blocks(lines: list[Line]) -> Iterator[list[Line]]:
@@ -35,11 +36,17 @@ def _is_prose(text: str) -> bool:
 
 
 def _gutters(lines: Sequence[Line]) -> list[float]:
-    """Places just left of where several lines of prose start, other than the margin."""
+    """Places just left of where several lines start, if they are prose or have prose to their left."""
     prose = [cell for line in lines for cell in line if len(cell.text) > 9 and _is_prose(cell.text)]
     margin = min((cell.right for cell in prose), default=0)
-    starts = {round(cell.left / cell.size): cell for cell in prose if cell.left > margin}
-    counts = Counter(round(cell.left / cell.size) for cell in prose if cell.left > margin)
+    beside = [
+        line[1] for line in lines if len(line) == 2 and line[0].text[0].islower() and _is_prose(line[0].text)
+    ]
+    cells = [cell for cell in prose if cell.left > margin] + [
+        cell for cell in beside if not _is_prose(cell.text)
+    ]
+    starts = {round(cell.left / cell.size): cell for cell in cells}
+    counts = Counter(round(cell.left / cell.size) for cell in cells)
     common = (starts[place] for place, count in counts.most_common(_MOST_GUTTERS) if count > 1)
     return sorted(cell.left - 0.6 * cell.size for cell in common)
 
@@ -57,19 +64,24 @@ def _stretches_in_columns(lines: list[Line], gutter: float) -> list[tuple[int, i
         if end - before <= _FEWEST_LINES:
             continue
         # A letterhead above the columns, or a table below them, may leave the gutter clear too.
-        gaps = [at for at in range(before + 2, end) if step(lines[at - 1], lines[at]) > _BAND_GAP]
+        steps = [step(*pair) for pair in pairwise(lines[before + 1 : end])]
+        widest = max(1.6, 1.3 * median(steps))
+        gaps = [at for at, down in enumerate(steps, before + 2) if down > widest or _is_table_row(lines[at])]
         bands = [
-            (first, last)
-            for first, last in pairwise([before + 1, *gaps, end])
-            if any(
-                _run_on(above, below)
-                for side in _beside(lines[first:last], gutter)
-                for above, below in pairwise(side)
-            )
+            band for band in pairwise([before + 1, *gaps, end]) if _has_prose(lines[slice(*band)], gutter)
         ]
         if bands and _are_columns(*_beside(lines[bands[0][0] : bands[-1][1]], gutter)):
             found.append((bands[0][0], bands[-1][1]))
     return found
+
+
+def _is_table_row(line: Line) -> bool:
+    return len(line) > 3 and not any(cell.text[0].islower() or _is_prose(cell.text) for cell in line)
+
+
+def _has_prose(lines: Sequence[Line], gutter: float) -> bool:
+    runs_on = any(_run_on(*pair) for side in _beside(lines, gutter) for pair in pairwise(side))
+    return runs_on and not _is_table_row(lines[0])
 
 
 def _beside(lines: Sequence[Line], gutter: float) -> tuple[list[Cell], list[Cell]]:
@@ -99,7 +111,7 @@ def _run_on(above: Cell, below: Cell) -> bool:
             or above.text.rpartition(" ")[2].islower()
         )
         and above.text[-1] not in ".:?!"
-        and below.baseline - above.baseline < _BAND_GAP * below.size
+        and below.baseline - above.baseline < _WIDEST_STEP * below.size
         and below.left < above.left + 3 * below.size
         and _is_prose(above.text)
     )
@@ -112,7 +124,13 @@ def _are_columns(left: Sequence[Cell], right: Sequence[Cell]) -> bool:
         running = sum(_run_on(above, below) for above, below in pairwise(cells))
         return running >= max(_FEWEST_LINES - 1, share * len(cells))
 
-    return flows(left, 0.3) and flows(right, 0.3) and not _are_rows(left, right)
+    if flows(left, 0.3) and flows(right, 0.3):
+        return not _are_rows(left, right)
+    # Amounts beside their descriptions are no block of text, and neither are values beside their labels.
+    is_block = all(below.baseline - above.baseline < 1.6 * below.size for above, below in pairwise(right))
+    is_words = 2 * sum(cell.text[0].isalpha() for cell in right) > len(right) >= _FEWEST_LINES
+    starts_small = sum(cell.text[0].islower() for cell in left)
+    return is_block and is_words and flows(left, 0.6) and 2 * starts_small > len(left)
 
 
 def _are_rows(left: Sequence[Cell], right: Sequence[Cell]) -> bool:

@@ -196,11 +196,10 @@ def _run_starts(placed: Placed) -> Mask:
     size = np.minimum(glyphs.size[1:], glyphs.size[:-1])
     gap = (left[1:] - right[:-1]) / size
     is_apart = (gap > _RUN_GAP) | (np.diff(left) < -0.3 * size)
-    # Hebrew and Arabic keep the order in which they come.
-    is_leftward = ((glyphs.code >= 0x590) & (glyphs.code < 0x900)) | (
-        (glyphs.code >= 0xFB1D) & (glyphs.code < 0xFEFD)
-    )
-    is_apart &= ~(is_leftward[1:] | is_leftward[:-1])
+    # Scripts from Hebrew to Khmer are not simply set from left to right, so they keep their order.
+    code = glyphs.code
+    is_shaped = ((code >= 0x590) & (code < 0x1800)) | ((code >= 0xFB1D) & (code < 0xFEFD))
+    is_apart &= ~(is_shaped[1:] | is_shaped[:-1]) | (gap > 3)
     is_blank = glyphs.code == ord("_")
     is_blank &= np.roll(is_blank, 1) | np.roll(is_blank, -1)
     return np.append(True, is_apart | np.diff(is_blank) | (np.abs(np.diff(baseline)) > 0.3 * size))

@@ -62,8 +62,14 @@ def _recognise(picture: Picture) -> Recognised:
         *(line for line in lines if line.confidence >= _LEGIBLE),
         *(line for line in lone if line.confidence >= _CLEAR and line.text.isascii() and line.text.isalnum()),
     ]
-    illegible = sum(line.strip.is_long and line.confidence < _LEGIBLE for line in lines)
+    illegible = sum(map(_is_illegible, lines))
     return Recognised(joined([_glyphs(line, angle) for line in legible]), illegible)
+
+
+def _is_illegible(line: _LineText) -> bool:
+    """Of a script that it does not know, the model gives a few letters, and is sure of them."""
+    is_sparse = len(line.text.replace(" ", "")) < 0.6 * line.strip.length / line.strip.height
+    return line.strip.is_long and (line.confidence < _LEGIBLE or is_sparse)
 
 
 def _is_near(angle: float, other: float) -> bool:

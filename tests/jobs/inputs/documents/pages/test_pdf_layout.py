@@ -58,6 +58,18 @@ def test_columns_of_prose_are_read_in_turn_even_if_drawn_row_by_row(count, offse
     assert " ".join(lines(draw)[1:]) == " ".join([*PROSE[:count], "Signed Ada Quill"])
 
 
+def test_a_paragraph_is_not_mixed_with_an_address_beside_it_or_a_table_under_it():
+    address = ["Harbour Office", "Quay Street", "Tartu"]
+
+    def draw(canvas):
+        draw_lines(canvas, textwrap.wrap(PROSE[0], 50))
+        draw_lines(canvas, address, left=400)
+        draw_lines(canvas, PLANS, top=620, column_width=170)
+
+    rows = "Plan: Solo, Monthly price: $19, Seats: 1. Plan: Team, Monthly price: $95, Seats: 10."
+    assert " ".join(lines(draw)) == " ".join([PROSE[0], *address, rows])
+
+
 def test_the_order_of_drawing_does_not_matter():
     def draw(canvas):
         canvas.setFont("Courier", 10)

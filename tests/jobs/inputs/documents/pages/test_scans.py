@@ -6,7 +6,8 @@ import sys
 import numpy as np
 import pytest
 from documents import PLANS, draw_lines, pdf, picture, saved
-from PIL import Image, ImageOps
+from matplotlib.font_manager import findfont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 from reportlab.lib.utils import ImageReader
 
 from spanmill.jobs.inputs.documents.document import DocumentFile
@@ -114,6 +115,14 @@ def test_always_reads_the_picture_and_not_the_text_layer_by_the_same_layout():
 def test_a_turned_or_skewed_image_keeps_its_lines(degrees):
     turned = CLIP.rotate(degrees, Image.Resampling.BICUBIC, expand=True, fillcolor=255)
     assert [line.strip() for line in read(saved(turned, "PNG"), "png").text.splitlines()] == LINES
+
+
+def test_lines_in_a_script_that_the_engine_does_not_know_are_noted():
+    image, font = Image.new("L", (700, 120), 255), ImageFont.truetype(findfont("DejaVu Sans"), 22)
+    text = "Договор аренды заключён между сторонами\nПлата составляет сорок тысяч рублей в месяц"
+    ImageDraw.Draw(image).text((20, 20), text, font=font, spacing=20)
+    found = read(saved(image, "PNG"), "png")
+    assert "scanned lines were not legible: 2" in (found.note or found.problem)
 
 
 def sideways(format):
