@@ -27,11 +27,11 @@ class StoredTable:
     def in_partitions(self, folders: Collection[str]) -> "StoredTable":
         return replace(self, files=[file for file in self.files if file.rpartition("/")[0] in folders])
 
-    def read(self, spark: SparkSession) -> DataFrame:
-        """A damaged file's rows are lost already, and must not stop the run that replaces them."""
+    def read(self, spark: SparkSession, skip_damaged: bool = True) -> DataFrame:
+        """A damaged file's rows are lost already, and need not stop the run that replaces them."""
         if not self.files:
             return spark.createDataFrame([], self.columns)
-        reader = spark.read.schema(self.columns).options(basePath=self.path, ignoreCorruptFiles=True)
+        reader = spark.read.schema(self.columns).options(basePath=self.path, ignoreCorruptFiles=skip_damaged)
         rows = reader.parquet(*(literal(f"{self.path}/{file}") for file in self.files))
         return rows.select(*map(column, self.columns.names))
 

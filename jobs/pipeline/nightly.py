@@ -81,6 +81,8 @@ def _cache_home(session: JobSession, run: Run, source: Input, output: Output) ->
         raise SpanmillError(
             f"--cache {shared.root} overlaps INPUT or OUTPUT: choose a folder apart from them"
         )
+    if shared:
+        shared.refuse_unspellable([shared.root])
     run.cache = shared.root if shared else None
     return CacheHome(session.spark, output, run.settings, output.private(), shared)
 

@@ -1,5 +1,4 @@
-"""The steps from INPUT's rows to a published table. A nightly run takes them once, and a stream for each
-micro-batch."""
+"""The steps from INPUT's rows to a published table: once for a nightly run, and for each micro-batch."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -100,6 +99,7 @@ def _describe_table(spark: SparkSession, run: Run, staged: StagedTable, target: 
 def _commit(catalog: CatalogTable, staged: StagedTable, kept: StoredTable | None) -> None:
     rows = staged.read(catalog.spark)
     if kept and not catalog.is_up_to_date:  # it lacks the earlier nights too
-        rows = with_other_partitions(rows, kept.read(catalog.spark), staged.partition_by)
+        earlier = kept.read(catalog.spark, skip_damaged=False)
+        rows = with_other_partitions(rows, earlier, staged.partition_by)
     catalog.check_shrink(rows, staged.partition_by)
     catalog.commit(rows, staged.partition_by)

@@ -152,6 +152,7 @@ class Store:
             return bytes(stream.readNBytes(size))
 
     def overwrite(self, path: str, content: bytes) -> None:
+        self.refuse_unspellable([path])
         with closing(self._system.create(self._path(path), True)) as stream:
             stream.write(content)
 
