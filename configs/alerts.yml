@@ -28,6 +28,10 @@ groups:
         expr: spanmill_table_valid_rows < 0.8 * max_over_time(spanmill_table_valid_rows[3d])
         labels: {severity: warning}
         annotations: {summary: "The table has lost over a fifth of its valid rows"}
+      - alert: SpanmillShareFell
+        expr: spanmill_share_fell == 1
+        labels: {severity: warning}
+        annotations: {summary: "The {{ $labels.share }} share of {{ $labels.question }} fell; see falls in run.json, and changes/"}
       - alert: SpanmillInputInvalid
         expr: spanmill_invalid_share > 0.05
         labels: {severity: warning}

@@ -43,6 +43,14 @@ class Source:
         """The names of the files that are not read, by the reason."""
         return self.listing.skipped_names() if self.listing else {}
 
+    @property
+    def documents_folder(self) -> str | None:
+        """The URI that a document's `path` is within."""
+        if not self.listing or self.format != DOCUMENTS:
+            return None
+        root = fixed_root(self.listing.store)
+        return root.rpartition("/")[0] if self.listing.files[0].path == root else root
+
 
 class Input:
     """A catalog table, or the files at a location."""

@@ -13,7 +13,7 @@ from py4j.protocol import Py4JError
 from spanmill.configs import SpanmillError
 from spanmill.jobs.outputs.foreign import files_in, is_ours, refuse_foreign_files
 from spanmill.jobs.outputs.lock import OutputLock
-from spanmill.jobs.outputs.names import ANSWERS, LEDGER, PRIVATE, REPORT, RUN, RUN_COPY, STATS
+from spanmill.jobs.outputs.names import ANSWERS, CHANGES, LEDGER, PRIVATE, REPORT, RUN, RUN_COPY, STATS
 from spanmill.jobs.outputs.publishing import batch_name, finish_interrupted_swap, swap_in
 from spanmill.jobs.outputs.record import FORMAT_VERSION, RunRecord
 from spanmill.jobs.runtime.store import Store, overlaps
@@ -60,9 +60,9 @@ class Output:
         self.store.refuse_unspellable(map(self.path, record.partitions or {}))
         return record
 
-    def history(self) -> list[RunRecord]:
+    def history(self, latest: int = _HISTORY) -> list[RunRecord]:
         records = []
-        for file in self.store.children(self.private("history")):
+        for file in self.store.children(self.private("history"))[-latest:]:
             if record := self._record_at(file.path):
                 records.append(record)
             else:
@@ -97,7 +97,7 @@ class Output:
     @contextmanager
     def locked(self, kind: Kind, replacing: bool = True) -> Iterator[None]:
         """A run that is not `replacing` the whole table need not look through it."""
-        refuse_foreign_files(self.store, self.record(), [ANSWERS, STATS] if replacing else [])
+        refuse_foreign_files(self.store, self.record(), [ANSWERS, CHANGES, STATS] if replacing else [])
         self._refuse_other_kind(kind)
         self.lock.take()
         try:
@@ -127,7 +127,7 @@ class Output:
             folders = (
                 [ANSWERS] if record.appended is None else [f"{ANSWERS}/{name}" for name in record.appended]
             )
-            refuse_foreign_files(self.store, self.record(), folders)
+            refuse_foreign_files(self.store, self.record(), [*folders, CHANGES])
 
     def publish(self, record: RunRecord, stats: bytes) -> None:
         """Swap in the table at `staging`, with its stats and its record."""

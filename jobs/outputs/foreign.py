@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from spanmill.configs import SpanmillError
-from spanmill.jobs.outputs.names import ANSWERS, METRICS, PRIVATE, REPORT, RUN, STATS
+from spanmill.jobs.outputs.names import ANSWERS, CHANGES, METRICS, PRIVATE, REPORT, RUN, STATS
 from spanmill.jobs.outputs.record import RunRecord
 from spanmill.jobs.outputs.table import WRITE_ID
 from spanmill.jobs.runtime.store import Store
@@ -20,7 +20,7 @@ _LITTER = re.compile(
 def refuse_foreign_files(store: Store, record: RunRecord | None, folders: Iterable[str]) -> None:
     """Looks at the top of OUTPUT, and all through `folders`, which are about to be replaced."""
     names = [entry.name for entry in store.children(store.root) if not _LITTER.fullmatch(entry.name)]
-    ours = (ANSWERS, STATS, RUN, METRICS, REPORT, PRIVATE) if PRIVATE in names else ()
+    ours = (ANSWERS, CHANGES, STATS, RUN, METRICS, REPORT, PRIVATE) if PRIVATE in names else ()
     foreign = [name for name in names if name not in ours]
     if not foreign:
         foreign = [

@@ -1,11 +1,13 @@
 """A run's figures for Prometheus."""
 
 import logging
+from itertools import product
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest, push_to_gateway
 
 from spanmill.jobs.outputs.folder import Output
 from spanmill.jobs.outputs.names import METRICS
+from spanmill.jobs.outputs.question_figures import SHARES
 from spanmill.jobs.outputs.record import RunRecord, valid_rows
 from spanmill.jobs.outputs.worker_table import worker_table
 from spanmill.jobs.runtime.redaction import without_credentials
@@ -61,6 +63,17 @@ def _registry(record: RunRecord, workers: WorkerStats, last_success: RunRecord |
     llm = gauge("llm", "Rows sent to the LLM, what came of them, and their tokens", "count")
     for name, count in (record.llm or {}).items():
         llm.labels(name).set(count)
+    shares = gauge("question_share", "Share of a question's cells", "question", "share", "documents")
+    for question, figures in (record.questions or {}).items():
+        for (documents, counts), share in product((("all", figures.table), ("new", figures.new)), SHARES):
+            if counts.rows:
+                shares.labels(question, share, documents).set(counts.share(share))
+    fell = gauge("share_fell", "1 for a share that fell by more than chance", "question", "share")
+    for fall in record.falls or []:
+        fell.labels(fall.question, fall.share).set(1)
+    changes = gauge("changed_values", "Values that differ from the table that was replaced", "change")
+    for kind, count in (record.changes.model_dump(exclude={"write_id"}) if record.changes else {}).items():
+        changes.labels(kind).set(count)
     latency = gauge("latency_seconds", "Latency of the rows inferred", "quantile")
     for rank, milliseconds in record.latency_ms.items():
         if milliseconds is not None:

@@ -1,6 +1,7 @@
 """What an OUTPUT folder holds."""
 
 ANSWERS = "answers"
+CHANGES = "changes"
 STATS = "stats"
 RUN = "run.json"
 METRICS = "metrics.prom"

@@ -1,13 +1,13 @@
 """Putting a staged table in place, so that wherever run.json exists, it describes a whole table.
 
-The table, its stats and its run.json are staged first. Deleting the old run.json commits to them. Every
-later step can be repeated, so whoever next holds the lock finishes a swap that was cut short. That holds on
-an object store too, where a rename is a copy and a delete for each file.
+The table, its changes, its stats and its run.json are staged first. Deleting the old run.json commits to
+them. Every later step can be repeated, so whoever next holds the lock finishes a swap that was cut short.
+That holds on an object store too, where a rename is a copy and a delete for each file.
 """
 
 import uuid
 
-from spanmill.jobs.outputs.names import ANSWERS, PRIVATE, RUN, RUN_COPY, STATS
+from spanmill.jobs.outputs.names import ANSWERS, CHANGES, PRIVATE, RUN, RUN_COPY, STATS
 from spanmill.jobs.outputs.record import RunRecord
 from spanmill.jobs.runtime.store import Store
 
@@ -21,6 +21,8 @@ def swap_in(store: Store, staged: str, record: RunRecord) -> None:
         folders = [ANSWERS] if record.appended is None else [f"{ANSWERS}/{name}" for name in record.appended]
         if not all(_replace_folder(store, staged, folder, record.table_id or "") for folder in folders):
             return  # the staged files are gone, so this record describes nothing
+        if not (record.changes and _replace_folder(store, staged, CHANGES, record.changes.write_id)):
+            store.delete(f"{store.root}/{CHANGES}")
     for file in store.children(f"{staged}/{STATS}"):
         store.replace(file.path, f"{store.root}/{STATS}/{file.name}")
     store.overwrite(f"{store.root}/{ANSWERS}/_SUCCESS", b"")

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from pydantic import AwareDatetime, BaseModel, PlainSerializer
 
 from spanmill.configs import Settings
+from spanmill.jobs.outputs.question_figures import ChangeCounts, Fall, QuestionFigures
 from spanmill.jobs.outputs.review_counts import ReviewCounts
 from spanmill.reader.schema import STATUSES, VALID
 
@@ -55,6 +56,7 @@ class RunRecord(BaseModel):
     seconds: float
     input: str
     input_format: str | None = None
+    documents_folder: str | None = None  # the URI that a document's `path` is within
     skipped: dict[str, list[str]] | None = None  # INPUT's files that were not read, by the reason
     extracted: int | None = None  # documents
     rows: int
@@ -71,6 +73,9 @@ class RunRecord(BaseModel):
     question_digests: dict[str, str] | None = None  # by name, of the settings of those that have their own
     llm: dict[str, int] | None = None  # rows sent, what came of them, and tokens
     reviews: ReviewCounts | None = None
+    questions: dict[str, QuestionFigures] | None = None  # by name, where they are named
+    changes: ChangeCounts | None = None  # if there is a changes/
+    falls: list[Fall] | None = None
     by_model: dict[str, ModelFigures] = {}
     notes: list[str]
     settings: dict[str, Any] = {}
@@ -124,6 +129,9 @@ class RunRecord(BaseModel):
                     **self.llm
                 )
             )
+        if self.changes:
+            lines.append(self.changes.summary())
+        lines += [fall.summary() for fall in self.falls or []]
         if self.reviews:
             lines += self.reviews.summary()
         if self.latency_ms["p50"] is not None:

@@ -53,7 +53,7 @@ def stored_table(spark: SparkSession, output: Output, may_drop: bool = False) ->
 
 
 def _counted_again(spark: SparkSession, table: StoredTable) -> StoredTable:
-    record, layout = table.record.model_copy(), table.record.layout
+    record, layout = table.record.model_copy(update={"questions": None}), table.record.layout
     depth = table.files[0].count("/") if table.files else 0
     statuses = count_statuses(table.read(spark), layout, depth) if table.files else {}
     record.set_statuses(sum(statuses.values(), Counter()))

@@ -81,14 +81,20 @@ def write_table(
     frame: DataFrame, store: Store, path: str, layout: Settings, partition_by: Sequence[str], empty: bool
 ) -> StagedTable:
     """Rows are counted from the files, since a count taken on the way doubles when a stage is retried."""
-    writer = frame.write
     if partition_by and not empty:  # with no rows, a partitioned write would leave no file to hold the schema
-        writer = rebalanced(frame, partition_by).write.partitionBy(*partition_by)
-    writer.options(**_WRITE_OPTIONS).parquet(path)
-
+        ids = write_files(rebalanced(frame, partition_by), store, path, partition_by)
+    else:
+        ids = write_files(frame, store, path)
     statuses = count_statuses(read_table(frame.sparkSession, path, frame.schema), layout, len(partition_by))
-    ids = [found[0] for file in store.walk(path) if not file.hidden and (found := WRITE_ID.search(file.name))]
     return StagedTable(path, frame.schema, partition_by, ids[0], len(ids), statuses)
+
+
+def write_files(frame: DataFrame, store: Store, path: str, partition_by: Sequence[str] = ()) -> list[str]:
+    """Gives the write's id, once for each file."""
+    frame.write.partitionBy(*partition_by).options(**_WRITE_OPTIONS).parquet(path)
+    return [
+        found[0] for file in store.walk(path) if not file.hidden and (found := WRITE_ID.search(file.name))
+    ]
 
 
 def count_statuses(table: DataFrame, layout: Settings, depth: int) -> dict[str, Counter[str]]:

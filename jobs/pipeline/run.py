@@ -18,6 +18,7 @@ from spanmill.jobs.cache.keys import fingerprint, lesson_digests, question_diges
 from spanmill.jobs.outputs.folder import Output
 from spanmill.jobs.outputs.guards.shrink import ShrinkError
 from spanmill.jobs.outputs.metrics import leave_metrics
+from spanmill.jobs.outputs.question_figures import ChangeCounts, Fall, QuestionFigures
 from spanmill.jobs.outputs.record import FORMAT_VERSION, ModelFigures, RunRecord
 from spanmill.jobs.outputs.review_counts import ReviewCounts
 from spanmill.jobs.runtime.redaction import public_address, public_property, without_credentials
@@ -40,13 +41,18 @@ class Run:
     request: Request
     started: float = field(default_factory=time.time)
     models: Sequence[PreparedModel] = ()
+    batch: int | None = None  # the number of a stream's micro-batch
     workers: WorkerStats = field(default_factory=dict)
     statuses: dict[str, int] | None = None  # of the table, once there is one
     reused: int = 0
     llm: Counter[str] = field(default_factory=Counter)
     reviews: ReviewCounts | None = None
+    questions: dict[str, QuestionFigures] | None = None
+    changes: ChangeCounts | None = None
+    falls: list[Fall] | None = None
     cache: str | None = None
     input_format: str | None = None
+    documents_folder: str | None = None
     skipped: dict[str, list[str]] = field(default_factory=dict)
     extracted: int | None = None
     notes: list[str] = field(default_factory=list)
@@ -70,6 +76,7 @@ class Run:
             seconds=round(seconds, 3),
             input=without_credentials(self.location),
             input_format=self.input_format,
+            documents_folder=self.documents_folder and without_credentials(self.documents_folder),
             skipped=self.skipped or None,
             extracted=self.extracted,
             rows=rows,
@@ -88,10 +95,14 @@ class Run:
             if self.settings.llm_url
             else None,
             reviews=self.reviews,
+            questions=self.questions,
+            changes=self.changes,
+            falls=self.falls,
             by_model=_by_model(self.workers),
             notes=[without_credentials(note) for note in notes],
             settings=_public(self.settings),
             versions=_versions(),
+            trial=bool(self.settings.limit),
             cache=self.cache and without_credentials(self.cache),
         )
 

@@ -20,6 +20,7 @@ from spanmill.jobs.outputs.table import StagedTable, partition_columns, with_mor
 from spanmill.jobs.outputs.worker_table import stats_file
 from spanmill.jobs.pipeline.answering import stage_answers
 from spanmill.jobs.pipeline.asking import reply_contents
+from spanmill.jobs.pipeline.changes.measuring import measure_changes
 from spanmill.jobs.pipeline.run import Run
 from spanmill.reader.schema import INVALID
 from spanmill.udfs.layout import result_column
@@ -33,7 +34,6 @@ class Target(NamedTuple):
     stored: StoredTable | None  # what OUTPUT holds now
     kept: StoredTable | None  # the same, if the rows join it instead of replacing it
     catalog: CatalogTable | None = None
-    batch: int | None = None  # the number of a stream's micro-batch
 
 
 def answer_and_publish(
@@ -41,19 +41,22 @@ def answer_and_publish(
 ) -> tuple[RunRecord, list[SegmentCache]]:
     """Gives the table's record, and the caches that the run has used."""
     spark, output, settings = home.spark, home.output, run.settings
-    run.skipped = source.skipped
+    run.skipped, run.documents_folder = source.skipped, source.documents_folder
     partition_by = partition_columns(source.frame, settings, output.store)
     if target.catalog:
         target.catalog.check_input(source.frame, partition_by)
 
     results, replies = ResultCache(home, run.models, run.request), SegmentCache(home, reply_contents())
-    budget_rows = 0 if target.batch is None else _STREAM_BUDGET_ROWS
+    budget_rows = 0 if run.batch is None else _STREAM_BUDGET_ROWS
     staged = stage_answers(run, source, results, replies, output, partition_by, budget_rows)
     check_unchanged(source)
-    if target.batch is None:  # a micro-batch replaces nothing
-        rows = staged.read(spark)
-        _refuse_all_invalid(rows, staged, settings, source.format == DOCUMENTS)
-        check_shrink(target.stored, staged, Answers(rows, settings))
+    tonight, replaced = Answers(staged.read(spark), settings), None
+    if run.batch is None:  # a micro-batch replaces nothing
+        _refuse_all_invalid(tonight.rows, staged, settings, source.format == DOCUMENTS)
+        replaced = target.kept.in_partitions(staged.partitions) if target.kept else target.stored
+        check_shrink(replaced, staged, tonight)
+    if settings.questions:
+        measure_changes(run, output, tonight, replaced, target.kept)
 
     record = _describe_table(spark, run, staged, target)
     if target.catalog:
@@ -75,14 +78,14 @@ def _refuse_all_invalid(rows: DataFrame, staged: StagedTable, settings: Settings
 def _describe_table(spark: SparkSession, run: Run, staged: StagedTable, target: Target) -> RunRecord:
     """From the record of this run's work to that of the table, which may keep earlier rows."""
     record, settings, kept = run.record(), run.settings, target.kept
-    record.batch, record.table_id, record.files = target.batch, staged.table_id, staged.files
+    record.batch, record.table_id, record.files = run.batch, staged.table_id, staged.files
     record.table = settings.table if target.catalog else None
     record.columns = with_more_columns(spark, kept.columns if kept else None, staged.columns).json()
-    record.trial = bool(settings.limit) and (kept is None or kept.record.trial)
+    record.trial &= kept is None or kept.record.trial
     record.partitions = staged.partitions if settings.partition_by else None
     if kept is None:
         return record
-    if target.batch is not None:
+    if run.batch is not None:
         record.files = len(kept.files) + staged.files
         record.set_statuses(Counter(kept.record.statuses) + staged.totals)
         return record

@@ -123,10 +123,10 @@ class _Stream:
             if source is None or source.listing is None:
                 return
             run_id = f"{output.run_id}-{batch_name(batch)}"
-            run = Run(run_id, self._location, setup.settings, setup.request, models=setup.models)
+            run = Run(run_id, self._location, setup.settings, setup.request, models=setup.models, batch=batch)
             home = CacheHome(self._spark, output, setup.settings, output.staging)
             self._ledger.begin(source.listing.files)
-            answer_and_publish(run, source, home, Target(stored, stored, batch=batch))
+            answer_and_publish(run, source, home, Target(stored, stored))
         self._ledger.commit()
         log.info(run.record().summary().replace("\n", "; "))
 

@@ -117,10 +117,13 @@ def test_partitioning_can_be_added_later(table, spark):
     assert table.partitioning() == ["dt"]
     table.night(day(2, 3), **APPEND)
     assert table.ids() == day(1)["id"] + day(2, 3)["id"]
+    table.night(day(1), day(2), partition_by="dt", prefix="x_")
+    table.night(day(1), day(2), partition_by="dt")
 
     # As an earlier release left it: in one file, and without the later columns.
     earlier = spark.table(table.name).drop("qa_source", "qa_sure", "qa_boxes").coalesce(1).localCheckpoint()
-    earlier.writeTo(table.name).using(table.format).replace()
+    spark.sql(f"drop table {table.name}")
+    earlier.writeTo(table.name).using(table.format).create()
     table.night(day(2), day(3), output="another", **APPEND)
     assert table.ids() == day(1)["id"] + day(2)["id"] + day(3)["id"]
 

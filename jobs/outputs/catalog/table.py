@@ -22,11 +22,6 @@ from spanmill.udfs.columns import INTERNAL, column, has_column, quoted
 _FORMATS = ("iceberg", "delta")
 _LATER_COLUMNS = ("source", "sure", "boxes")  # a table that format 2 wrote lacks them
 _MAPPING = "delta.columnMapping.mode"
-# The catalog works these out for itself, and refuses to be given them.
-_DERIVED = re.compile(
-    r"provider|location|owner|external|path|is_managed_location|table_type|option\..*"
-    r"|delta\.columnMapping\.maxColumnId"
-)
 
 
 class CatalogTable:
@@ -102,14 +97,14 @@ class CatalogTable:
             self._overwrite(rows, self._existing, sql.lit(True))
         else:
             own = [name for key in self._partitioning for name in rows.columns if fold(name) == key]
-            self._new_table(rows, partition_by or own).replace()
+            self._replace(rows, partition_by or own)
 
     def _append(self, rows: DataFrame, existing: DataFrame, partition_by: Sequence[str]) -> None:
         if rows.isEmpty():
             return
         rows = conform(rows, existing.schema, "INPUT")
         if self._format == "iceberg" and not self._partitioning:  # Iceberg cannot overwrite part of a file
-            self._new_table(with_other_partitions(rows, existing, partition_by), partition_by).replace()
+            self._replace(with_other_partitions(rows, existing, partition_by), partition_by)
         else:  # by a filter: overwritePartitions would empty a table that is partitioned some other way
             self._overwrite(rows, existing, in_partitions_of(rows, partition_by))
 
@@ -128,19 +123,23 @@ class CatalogTable:
         # Under the session's `dynamic`, Delta would keep the partitions that these rows are not in.
         writer.option("partitionOverwriteMode", "static").overwrite(where)
 
+    def _replace(self, rows: DataFrame, partition_by: Sequence[str]) -> None:
+        """With other columns or partitions."""
+        if self._format != "delta":
+            self._new_table(rows, partition_by).replace()
+            return
+        # Delta's own replace drops the table's properties, and garbles a partitioned table's catalog entry.
+        [(location,)] = self.spark.sql(f"describe detail {self._name}").select("location").collect()
+        writer = rows.write.options(overwriteSchema=True, partitionOverwriteMode="static")
+        writer.save(location, "delta", "overwrite", list(partition_by))
+        self.spark.catalog.refreshTable(self._name)
+
     def _new_table(self, rows: DataFrame, partition_by: Sequence[str]) -> Any:
-        """A writer of one, with the properties of any that it replaces. Delta's would be dropped."""
         writer = rows.writeTo(self._name)
         if self._format:
             writer = writer.using(self._format)
-        if self._format == "delta":
-            properties = {
-                key: value for key, value in self._properties.items() if not _DERIVED.fullmatch(key)
-            }
-            if names_that_need_mapping([path for path, _ in all_fields(rows.schema)]):
-                properties.setdefault(_MAPPING, "name")
-            for key, value in properties.items():
-                writer = writer.tableProperty(key, value)
+        if self._format == "delta" and names_that_need_mapping([path for path, _ in all_fields(rows.schema)]):
+            writer = writer.tableProperty(_MAPPING, "name")
         return writer.partitionedBy(*map(column, partition_by)) if partition_by else writer
 
     @property

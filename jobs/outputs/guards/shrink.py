@@ -30,15 +30,14 @@ def check_limited_run(stored: StoredTable | None, settings: JobSettings) -> None
         raise ShrinkError("a trial with --limit would replace rows of a whole table (use another OUTPUT)")
 
 
-def check_shrink(stored: StoredTable | None, staged: StagedTable, tonight: Answers) -> None:
+def check_shrink(replaced: StoredTable | None, staged: StagedTable, tonight: Answers) -> None:
     settings = tonight.layout
-    if stored is None or stored.record.trial or settings.allow_shrink:
+    if replaced is None or replaced.record.trial or settings.allow_shrink:
         return
-    record, spark = stored.record, tonight.rows.sparkSession
-    replaced = stored.in_partitions(staged.partitions) if settings.append else stored
+    record, spark = replaced.record, tonight.rows.sparkSession
     if replaced.files:
         # Each partition on its own: late rows must not replace their day behind a new day's thousands.
-        keys = staged.partition_by if settings.append else []
+        keys = staged.partition_by if settings.append and record.partitions else []
         refuse_losses(Answers(replaced.read(spark), record.layout), tonight, keys, "the table")
     dropped = (record.partitions or {}).keys() - staged.statuses.keys()
     if dropped and record.settings.get("append") and not settings.append:

@@ -1,0 +1,1 @@
+"""What changed overnight: each value since the table that is replaced, and each question's shares."""
