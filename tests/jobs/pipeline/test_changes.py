@@ -164,6 +164,6 @@ def test_an_append_and_a_stream_count_the_whole_table(tiny, tmp_path):
     assert figures(append(id=[1, 2, 3], dt=[2, 2, 3], context=texts[1:4])) == [4, 1]
     assert pd.read_parquet(tmp_path / "out/changes").document.tolist() == ["3", "3"]
     for name, contexts in (("a", texts[:3]), ("b", texts[3:])):
-        write(tmp_path / f"in/{name}.parquet", path=contexts, context=contexts)
+        write(tmp_path / f"in/{name}.parquet", doc=contexts, context=contexts)
         record = stream_files(tmp_path / "in", tmp_path / "stream", drain=True, **settings)
     assert (figures(record), (tmp_path / "stream/changes").exists()) == ([5, 2], False)
