@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from spanmill.jobs.analysis.evaluation import evaluate_output
     from spanmill.jobs.analysis.markup import highlight
     from spanmill.jobs.analysis.reporting import write_report
+    from spanmill.jobs.analysis.search.searching import search_documents, search_questions
     from spanmill.jobs.pipeline.nightly import answer_files
     from spanmill.jobs.pipeline.streaming import stream_files
     from spanmill.jobs.review.sheets.export import export_sheet
@@ -20,6 +21,8 @@ __all__ = [
     "evaluate_output",
     "export_sheet",
     "highlight",
+    "search_documents",
+    "search_questions",
     "serve",
     "stream_files",
     "teach_guide",
@@ -33,6 +36,8 @@ _MODULES = {
     "evaluate_output": "analysis.evaluation",
     "export_sheet": "review.sheets.export",
     "highlight": "analysis.markup",
+    "search_documents": "analysis.search.searching",
+    "search_questions": "analysis.search.searching",
     "teach_guide": "review.teach",
     "write_report": "analysis.reporting",
 }

@@ -23,6 +23,10 @@ _TEACH_KEYS = (
     *("model", "device", "precision", "threads", "verbatim", "question_col", "context_col", "limit"),
     *_FILE_KEYS,
 )
+_SEARCH_KEYS = (
+    *("model", "device", "precision", "threads", "verbatim", "always_answer", "no_answer_margin"),
+    *("context_col", "max_context_chars", "ocr", *_FILE_KEYS),
+)
 _JOB_KEYS = [
     key
     for key in Settings.model_fields
@@ -157,6 +161,7 @@ def evaluate(output: str, as_json: bool, **flags: Any) -> None:
 @click.argument("output_a")
 @click.argument("output_b")
 @click.option("--gold-col", help="Also compare F1 against this column of OUTPUT_A.")
+@_name_col
 @_null_gold
 @_characters
 @_json
@@ -224,6 +229,23 @@ def teach(labels: str, guide: str, as_json: bool, **flags: Any) -> None:
 
     result = jobs.teach_guide(labels, guide, **_given(flags))
     click.echo(json.dumps(result, indent=2) if as_json else teaching_text(result))
+
+
+@command.command()
+@click.argument("input")
+@click.argument("question")
+@click.option(
+    "--top", type=click.IntRange(1), default=10, metavar="N", help="How many documents to give [10]."
+)
+@_name_col
+@_json
+@_settings(_SEARCH_KEYS)
+def search(input: str, question: str, as_json: bool, **flags: Any) -> None:
+    """The documents of INPUT (files, a table or an OUTPUT) that best match QUESTION, with their passages."""
+    from spanmill.jobs.analysis.terminal import search_text
+
+    found = jobs.search_documents(input, question, **_given(flags))
+    click.echo(json.dumps(found, indent=2) if as_json else search_text(found))
 
 
 @command.command()

@@ -17,11 +17,15 @@ PAGE_STARTS, WORD_BOXES = INTERNAL + "page_starts", INTERNAL + "word_boxes"
 _BOXES = "array<struct<page: int, left: double, top: double, right: double, bottom: double>>"
 
 
+def page_of(place: Column) -> Column:
+    """From 1. It is null in a document that has no pages."""
+    begun = sql.filter(PAGE_STARTS, lambda start: start <= place)
+    return sql.when(place.isNotNull() & begun.isNotNull(), sql.size(begun))
+
+
 def with_places(answered: DataFrame, result: str) -> DataFrame:
     """Adds `page` and `boxes` to the struct in the column `result`."""
     found = sql.col(result)
-    begun = sql.filter(PAGE_STARTS, lambda start: start <= found["start"])
-    page = sql.when(found["start"].isNotNull() & begun.isNotNull(), sql.size(begun))
     boxes = sql.lit(None).cast(_BOXES)
     if WORD_BOXES in answered.columns:
         spans = sql.array(sql.struct(found["start"].alias("start"), found["end"].alias("end")))
@@ -32,7 +36,9 @@ def with_places(answered: DataFrame, result: str) -> DataFrame:
             )
             spans = sql.when(sql.size(items) > 0, items).otherwise(spans)
         boxes = _boxes(sql.when(found["start"].isNotNull(), sql.col(WORD_BOXES)), spans)
-    return answered.withColumn(result, found.withField("page", page).withField("boxes", boxes))
+    return answered.withColumn(
+        result, found.withField("page", page_of(found["start"])).withField("boxes", boxes)
+    )
 
 
 def _boxes(word_boxes: Column, spans: Column) -> Column:

@@ -12,7 +12,8 @@ from spanmill.configs import Settings, SpanmillError
 from spanmill.jobs.analysis.document_names import document_name, name_columns
 from spanmill.jobs.cache.keys import KEY, asked_key, document_key
 from spanmill.jobs.cache.result_cache import RESULTS, best_spans
-from spanmill.jobs.cache.segments import list_segments
+from spanmill.jobs.cache.segments import Segment, list_segments, read_segments
+from spanmill.jobs.inputs.documents import texts
 from spanmill.jobs.inputs.files import refuse_absent
 from spanmill.jobs.inputs.formats import DOCUMENTS
 from spanmill.jobs.outputs.folder import Output
@@ -115,9 +116,7 @@ class Published:
 
     def with_rejected(self, pairs: DataFrame) -> DataFrame:
         """Adds REJECTED: the best span, shown or not, and its gap to no-answer. A stream keeps none."""
-        spark, places = pairs.sparkSession, [(self.output.store, self.output.private(RESULTS))]
-        places += [(self.cache, f"{self.cache.root}/{RESULTS}")] if self.cache else []
-        segments, record = [segment for place in places for segment in list_segments(*place)], self.record
+        spark, segments, record = pairs.sparkSession, self._segments(RESULTS), self.record
         fingerprints = sql.create_map(*map(sql.lit, chain(*self.record.models.items())))
         keyed = pairs.select(
             "*",
@@ -131,6 +130,17 @@ class Published:
             ),
         )
         return keyed.join(best_spans(spark, segments, record.format_version, REJECTED), KEY, "left")
+
+    def stored_texts(self) -> DataFrame:
+        """What was extracted from documents: the table has their texts too, but not their pages."""
+        folders = [segment.path for segment in self._segments(texts.TEXTS) if segment.files]
+        return read_segments(self.table.sparkSession, texts.SCHEMA, folders, may_vanish=True)
+
+    def _segments(self, name: str) -> list[Segment]:
+        places = [(self.output.store, self.output.private(name))]
+        if self.cache:
+            places.append((self.cache, f"{self.cache.root}/{name}"))
+        return [segment for place in places for segment in list_segments(*place)]
 
 
 def analysis_session(

@@ -1,11 +1,13 @@
 """What the commands find, as text for a terminal."""
 
+import textwrap
 from typing import Any
 
 import pandas as pd
 
 from spanmill.jobs.analysis.evaluation import MARKS
 from spanmill.jobs.analysis.published import Figures
+from spanmill.reader.values.excerpt import tidy
 
 _LISTED = 10
 _COUNTS = {
@@ -87,6 +89,10 @@ def comparison_text(result: Figures) -> str:
     lines.append(
         f"{result['shared']:,} pairs in both, {result['only_a']:,} only in A, {result['only_b']:,} only in B"
     )
+    if left_out := result["only_a"] + result["only_b"]:
+        lines[-1] += f": {left_out / (left_out + result['shared']):.1%} could not be compared"
+    if result["changed_text"]:
+        lines.append(f"{result['changed_text']:,} of those in both are of documents whose text has changed")
     if result["shared"]:
         lines.append(f"same answer {result['agreement']:.2f}%, same status {result['status_agreement']:.2f}%")
     if f1 := result.get("f1"):
@@ -103,9 +109,22 @@ def comparison_text(result: Figures) -> str:
     lines += ["", _table(speeds)]
     for row in result["disagreements"]:
         # repr() keeps a row's control characters away from the terminal.
-        lines += ["", repr(row["question"])]
+        lines += ["", ": ".join(repr(row[key]) for key in ("document", "question") if row[key])]
         for side in "ab":
             status, answer, own = row[side]["status"], row[side]["answer"], row[side]
             score = own["no_answer_score"] if answer is None else own["score"]
             lines.append(f"  {side.upper()}: {status if answer is None else repr(answer)} ({score or 0:.2f})")
     return "\n".join(lines)
+
+
+def search_text(found: list[Figures]) -> str:
+    """`tidy` keeps a document's control characters away from the terminal."""
+    sections = []
+    for rank, each in enumerate(found, 1):
+        page = f", page {each['page']}" if each["page"] else ""
+        lines = [f"{rank}. {tidy(each['document'])}{page} (score {each['score']:.2f})"]
+        if each["answer"]:
+            lines.append(f"   Answer: {tidy(each['answer'])}")
+        lines += textwrap.wrap(tidy(each["text"]), 100, initial_indent="   ", subsequent_indent="   ")
+        sections.append("\n".join(lines))
+    return "\n\n".join(sections) or "no document has any word of the question"

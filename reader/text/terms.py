@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 import regex
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from spanmill.reader.text.passages import Indices, Passages
 from spanmill.reader.text.words import LETTER, UNSPACED
@@ -42,6 +42,16 @@ def pairs_of(stems: Terms) -> Terms:
     return np.asarray(stems[:-1] * np.uint32(0x9E3779B1) + stems[1:] + np.uint32(1))
 
 
+def rarity(holders: ArrayLike, units: int) -> NDArray[np.float64]:
+    """BM25's weight for a term that so many of the units have."""
+    return np.asarray(np.log1p((units - np.asarray(holders) + 0.5) / (np.asarray(holders) + 0.5)))
+
+
+def damping(lengths: ArrayLike, usual_length: float) -> NDArray[np.float64]:
+    """A term that stands `n` times in a unit of this length counts n / (n + damping)."""
+    return _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * np.asarray(lengths) / max(1.0, usual_length))
+
+
 @dataclass(frozen=True)
 class TermIndex:
     """Over units, which are sentences or passages."""
@@ -69,7 +79,7 @@ class TermIndex:
     @cached_property
     def _damping(self) -> NDArray[np.float64]:
         lengths = np.bincount(self.unit_of, minlength=self.unit_count)
-        return _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * lengths / max(1.0, float(lengths.mean())))
+        return damping(lengths, float(lengths.mean()))
 
     def bm25(self, question: str) -> NDArray[np.float64]:
         """[unit]. A term is as rare as it is within this one text."""
@@ -78,7 +88,5 @@ class TermIndex:
         for terms, wanted, weight in ((self.stems, asked, 1), (self._pairs, pairs_of(asked), _PAIR_WEIGHT)):
             for term in np.unique(wanted):
                 hits = np.bincount(self.unit_of[: len(terms)][terms == term], minlength=count)
-                holders = np.count_nonzero(hits)
-                rarity = np.log1p((count - holders + 0.5) / (holders + 0.5))
-                scores += weight * rarity * hits / (hits + self._damping)
+                scores += weight * rarity(np.count_nonzero(hits), count) * hits / (hits + self._damping)
         return scores

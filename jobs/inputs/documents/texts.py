@@ -14,6 +14,8 @@ from spanmill.jobs.cache.segment_cache import Contents
 from spanmill.jobs.inputs.documents.document import DocumentFile
 from spanmill.jobs.inputs.documents.isolation import IsolatedExtractor
 
+TEXTS = "texts"  # the folder of the cache
+
 _TEXTS = pa.schema(
     [
         ("key", pa.string()),
@@ -37,7 +39,7 @@ def text_contents(settings: Settings) -> Contents:
     lasting, same_ocr = ~sql.col("may_pass"), sql.col("ocr") == _ocr(settings)
     if settings.ocr != "always":
         same_ocr |= sql.col("scanned_pages") == 0
-    return Contents("texts", SCHEMA, ["key"], serves=lasting & same_ocr, worth_keeping=lasting)
+    return Contents(TEXTS, SCHEMA, ["key"], serves=lasting & same_ocr, worth_keeping=lasting)
 
 
 def _ocr(settings: Settings) -> str:
