@@ -197,3 +197,24 @@ def test_compare_keeps_two_questions_that_share_their_words(spark, tiny, tmp_pat
     answer_files(source, tmp_path / "out", model=tiny, questions=questions)
     result = compare_outputs(tmp_path / "out", tmp_path / "out")
     assert (result["shared"], result["agreement"]) == (4, 100)
+
+
+def test_compare_joins_by_name_and_says_what_it_left_out(spark, tiny, tmp_path):
+    texts, others = corpus(6)["context"], corpus(2, seed=1)["context"]
+    sides = {
+        "a": {"file": ["same", "edited", "gone", "twice", "twice", None], "context": texts},
+        "b": {"file": ["same", "edited", "new", "twice", None], "context": [texts[0], *others, *texts[4:]]},
+    }
+    for side, rows in sides.items():
+        source = write(tmp_path / f"{side}.parquet", **rows)
+        answer_files(source, tmp_path / side, model=tiny, questions=["who"], always_answer=True)
+    result = compare_outputs(tmp_path / "a", tmp_path / "b")
+    assert [result[key] for key in ("shared", "changed_text", "only_a", "only_b", "agreement")] == [
+        4,
+        1,
+        2,
+        1,
+        75,
+    ]
+    assert [row["document"] for row in result["disagreements"]] == ["edited"]
+    assert "42.9% could not be compared" in comparison_text(result)
