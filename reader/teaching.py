@@ -215,9 +215,12 @@ class _Teacher:
     def _calibrated(self, trial: Trial, precision: float | None, report: QuestionReport) -> Lesson:
         validation = self._validation
         lesson = validation.lesson(trial.method, trial.thresholds)
+        decisions = map(lesson.decide, trial.options)
+        # A cell whose value is left open is never sure, so it says nothing of those that may be.
         outcomes = [
-            Outcome(lesson.decide(options), tally.is_right)
-            for options, tally in zip(trial.options, trial.tallies, strict=True)
+            Outcome(decision, tally.is_right)
+            for decision, tally in zip(decisions, trial.tallies, strict=True)
+            if all(map(validation.has_value, decision.chosen))
         ]
         if lesson.type == "yes_no":  # only its evidence was measured
             precision = None
@@ -237,7 +240,7 @@ class _Teacher:
                 right for decision, right in outcomes if calibration.curve_for(decision).is_sure(decision)
             ]
             report.sure_share, report.sure_right = (
-                len(sure) / len(outcomes),
+                len(sure) / len(trial.tallies),
                 sum(sure) / len(sure) if sure else None,
             )
         return lesson.model_copy(update={"calibration": calibration})

@@ -19,15 +19,14 @@ _FEWEST_AS_UNLIKE = 3  # held-out documents that were as unlike the rest as a fa
 _LIKENESS_SLACK = 0.8
 
 # What is expected before any result is seen, and how far results may move it: bias, lead, weakness.
-_PRIOR = np.array([0.0, 0.8, -0.1])
-_PRIOR_SPREAD = np.array([0.8, 0.25, 0.15])
+_PRIOR = np.array([0.3, 0.75, -0.1])
+_PRIOR_SPREAD = np.array([0.7, 0.2, 0.12])
 _MOST_LEAD = 6.0  # beyond it, a wrong label is likelier than a wrong lesson
 _NEWTON_STEPS = 25
 
-_FEWEST_ERRORS = 0.5  # that the sure held-out cells would have been allowed, or they are too few to tell
-_RISK_OF_ONE = (
-    4  # a sure cell is at most this many times as likely to be wrong as sure cells are on the whole
-)
+_FEWEST_ERRORS = 0.5  # that the precision must allow among the held-out cells, or they are too few to tell
+_RISK_OF_ONE = 4  # no sure cell is more times as likely to be wrong as sure cells may be on the whole
+_PESSIMISM = 1.4  # of held-out probabilities, whose lessons were taught fewer documents than the guide is
 
 Sketch = NDArray[np.uint8]
 _SEEDS = scrambled(np.arange(1, _SKETCH + 1, dtype=np.uint64)).astype(np.uint32) | np.uint32(1)
@@ -121,16 +120,21 @@ class Curve(Stored):
 
 def _sure_from(chances: NDArray[np.float64], right: NDArray[np.bool_], precision: float) -> float | None:
     """As low as both the held-out results and their probabilities keep to the precision."""
-    order = np.argsort(-chances, kind="stable")
-    counts = np.arange(1, len(order) + 1)
-    supported = (
-        (counts * (1 - precision) >= _FEWEST_ERRORS - 1e-9)
-        & (np.cumsum(right[order]) >= precision * counts)
-        & (np.cumsum(chances[order]) >= precision * counts)
-        & (1 - chances[order] <= _RISK_OF_ONE * (1 - precision))
-        & right[order]
+    order, risk = np.argsort(-chances, kind="stable"), 1 - precision
+    chances, right, counts = chances[order], right[order], np.arange(1, len(order) + 1)
+    floor, fewest = 1 - _RISK_OF_ONE * risk, _FEWEST_ERRORS / max(risk, 1e-9) - 1e-6
+    supported = np.flatnonzero(
+        (counts >= fewest / 2)
+        & (np.cumsum(right) >= precision * counts)
+        & (np.cumsum(1 - chances) <= _PESSIMISM * risk * counts)
+        & (chances >= floor)
+        & right
     )
-    return math.floor(chances[order][supported].min() * 1e4) / 1e4 if supported.any() else None
+    if len(chances) < fewest or not len(supported):
+        return None
+    last = supported[-1]
+    following = max(floor, chances[last + 1]) if last + 1 < len(chances) else floor
+    return math.floor((chances[last] + following) / 2 * 1e4) / 1e4
 
 
 class Calibration(Stored):

@@ -17,6 +17,7 @@ from spanmill.reader.guide.sentences.ranker import SentenceRanker
 from spanmill.reader.guide.spans import learning as span_learning
 from spanmill.reader.guide.spans.scorer import SpanScorer
 from spanmill.reader.values.excerpt import Span
+from spanmill.reader.values.parsing import PARSED_TYPES
 
 _FOLDS, _MOST_FOLDS = 5, 10  # with no more documents than that, each is left out by itself
 _MOST_RANKED = 150  # documents that a sentence ranker is fitted to, since it holds all their words
@@ -157,7 +158,12 @@ class CrossValidation:
 
     def tally(self, cell: Cell, chosen: Sequence[Option]) -> Tally:
         wanted = len(cell.keys) if self.settings.type == "list" else int(cell.has_answer)
-        return Tally(min(wanted, sum(self.is_right(cell, option) for option in chosen)), len(chosen), wanted)
+        hits = min(wanted, sum(self.is_right(cell, option) for option in chosen))
+        return Tally(hits, max(hits, sum(map(self.has_value, chosen))), wanted)
+
+    def has_value(self, option: Option) -> bool:
+        """A date or a number that the text leaves open gives none."""
+        return self.settings.type not in PARSED_TYPES or option.value is not None
 
     def _thresholds(self, method: Method, options: list[list[Option]]) -> list[float]:
         """The few results only pull them away from what is expected."""
