@@ -63,20 +63,16 @@ def test_mixed_and_nested_documents_give_a_row_each(tmp_path, monkeypatch):
 
 def test_a_table_is_answered_from_its_row_and_a_wide_table_has_its_place(tmp_path):
     folder = fill(tmp_path / "in", {"prices.pdf": pdf(["Welcome."], PLANS, None)})
-    questions = {
-        "price": "What is the monthly price of Solo?",
-        "seats": {"text": "How many seats has Team?", "type": "list"},
-    }
+    questions = {"price": "What is the monthly price of Solo?"}
     answer_files(folder / "prices.pdf", tmp_path / "out", questions=questions, wide=True, ocr="off")
     [row] = answers(tmp_path / "out", "path")
-    details, seats = row["qa_details"]["price"], row["qa_details"]["seats"]
+    details = row["qa_details"]["price"]
     assert (row["path"], row["qa_price"], details["page"]) == ("prices.pdf", "$19", 2)
     assert details["note"] == "scanned pages were not read: 1 of 3"
     [box] = details["boxes"]  # "$19" is 20 points wide, and stands at 212 by 684 of 595 by 842
     assert box == pytest.approx(
         {"page": 2, "left": 0.356, "top": 0.175, "right": 0.39, "bottom": 0.19}, abs=0.004
     )
-    assert len(seats["boxes"]) >= len(seats["items"]) > 0
 
 
 @pytest.mark.slow

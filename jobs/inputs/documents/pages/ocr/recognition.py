@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from spanmill.jobs.inputs.documents.pages.glyphs import SCANNED_FONT, Floats, Glyphs, joined, line_of_glyphs
 from spanmill.jobs.inputs.documents.pages.ocr.detection import Strip, detect
@@ -15,6 +16,12 @@ _LINE_HEIGHT = 48  # pixels, as the recogniser takes a line
 _LONGEST_LINE = 6000  # pixels
 _REMEMBERED_PIXELS = 1_500_000
 _LEGIBLE, _CLEAR = 0.6, 0.9  # the recogniser's mean confidence in a line's characters
+_WAVERING = 0.1  # its probability for a second reading
+_LOOK_ALIKES: dict[tuple[str | None, str], str] = {
+    ("small", "1"): "l",
+    ("small", "0"): "o",
+    ("digit", "O"): "0",
+}
 _NEAR = np.radians(10)
 _HALF_WIDTHS = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 
@@ -90,9 +97,20 @@ def _read(picture: Picture, strip: Strip) -> _LineText:
     scores = run("rec", resized(upright, width, _LINE_HEIGHT))[0]  # [step, character]
     best = scores.argmax(axis=1)
     steps = np.flatnonzero((best > 0) & (np.diff(best, prepend=0) != 0))  # CTC: no blanks, and no repeats
-    text = "".join(alphabet()[at] for at in best[steps])
+    text = _spelled(scores[steps])
     confidence = float(scores[steps, best[steps]].mean()) if text.strip() else 0.0
     return _LineText(strip, text, (steps + 0.5) / len(best), confidence)
+
+
+def _spelled(scores: NDArray[np.float32]) -> str:
+    """Where the model wavers between look-alikes, as in "Leve1" or "3O", the character before decides."""
+    text = ""
+    for chances in scores:
+        character = alphabet()[chances.argmax()]
+        before = "digit" if text[-1:].isdigit() else "small" if text[-1:].islower() else None
+        other = _LOOK_ALIKES.get((before, character))
+        text += other if other and chances[alphabet().index(other)] > _WAVERING else character
+    return text
 
 
 def _confidence(lines: Sequence[_LineText]) -> float:
