@@ -130,7 +130,12 @@ def _cell(review: Review, document: ReviewedDocument, asked: Asked) -> ReviewedC
         verdict = review.followed(Compact(str(document.text)), asked.answer)
         return ReviewedCell(document, review, verdict.model_copy(update=question))
     except LapsedError as error:
-        marked = {"document": document.compact_digest, "spans": [], "value": None, "doubt": LAPSED}
+        marked: dict[str, object] = {
+            "document": document.compact_digest,
+            "spans": [],
+            "value": None,
+            "doubt": LAPSED,
+        }
         lapse = Lapse(document=document.label, question=asked.name or asked.question, reason=str(error))
         return ReviewedCell(document, review, review.verdict.model_copy(update=question | marked), lapse)
 

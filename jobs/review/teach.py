@@ -15,7 +15,8 @@ from spanmill.jobs.review.examples.teaching_set import TeachingSet
 from spanmill.jobs.review.local_files import local_path, replacing
 from spanmill.jobs.runtime.store import Location
 from spanmill.reader import Reader
-from spanmill.reader.guide.guide import load_guide
+from spanmill.reader.guide.guide import Guide, load_guide
+from spanmill.reader.guide.lesson import Lesson
 from spanmill.reader.guide.verdicts import question_key
 from spanmill.reader.local_model import LocalModel
 from spanmill.reader.model_cache import open_models
@@ -23,7 +24,13 @@ from spanmill.reader.teaching import QuestionReport, teach
 
 # A settings file says how the documents are stored. As flags or keywords, these are for the values.
 _TABLE_KEYS = {"format", "encoding", "delimiter", "escape", "no_quotes", "skip_lines", "limit"}
-_PLAIN_READING = {"questions": {}, "wide": False, "type": "text", "llm_url": None, "llm_model": None}
+_PLAIN_READING: dict[str, Any] = {
+    "questions": {},
+    "wide": False,
+    "type": "text",
+    "llm_url": None,
+    "llm_model": None,
+}
 
 
 def teach_guide(
@@ -73,12 +80,18 @@ def teach_guide(
     learned, reports = teach(
         model, found.examples, found.request, found.requests, resolved.sure_precision, found.is_own, compare
     )
-    if not (learned.lessons or found.verdicts):
+    lessons = learned.by_question
+    if answers and path.exists():
+        lessons = lessons | _better_taught(load_guide(str(path)), reports, found)
+    if not (lessons or found.verdicts):
         raise SpanmillError(f"no question could be learned ({_why_none(reports)})")
     with replacing(path) as partial:
-        partial.write_text(learned.model_copy(update={"verdicts": found.verdicts}).model_dump_json(), "utf-8")
+        partial.write_text(
+            Guide(lessons=list(lessons.values()), verdicts=found.verdicts).model_dump_json(), "utf-8"
+        )
     return {
         "guide": str(path),
+        "lessons": len(lessons),
         "sure_precision": resolved.sure_precision,
         "unusable_rows": 0,
         "notes": found.notes,
@@ -96,6 +109,24 @@ def guide_path(location: Location) -> Path:
     except SpanmillError:
         raise SpanmillError(f"{path} exists and is not a guide: remove it, or name another file") from None
     return path
+
+
+def _better_taught(earlier: Guide, reports: list[QuestionReport], found: TeachingSet) -> dict[str, Lesson]:
+    """A few reviews must not replace what a guide learned from many known values. Each gets a note."""
+    reviewed = {question_key(report.question): report.documents for report in reports if report.learned}
+    kept = {}
+    for key, lesson in earlier.by_question.items():
+        if (
+            isinstance(lesson, Lesson)
+            and lesson.calibration.is_measured
+            and lesson.documents > reviewed.get(key, 0)
+        ):
+            kept[key] = lesson
+            found.notes.append(
+                f"the guide keeps its lesson for {lesson.question!r}, which {lesson.documents:,} documents "
+                "taught; remove the guide to learn from the reviews alone"
+            )
+    return kept
 
 
 def _why_none(reports: list[QuestionReport]) -> str:

@@ -18,16 +18,15 @@ def teaching_text(result: Figures) -> str:
     if result["unusable_rows"]:
         lines.append(f"{result['unusable_rows']} row(s) left out, as they have no question or no context")
     lines += [f"note: {note}" for note in result["notes"]]
-    learned = sum(report["learned"] for report in reports)
-    lines.append(
-        f"{result['guide']} has {learned} of {len(reports)} questions; each figure is from held-out documents"
-    )
+    questions = max(result["lessons"], len(reports))
+    lines.append(f"{result['guide']} has {result['lessons']} of {questions} questions (cross-validated)")
     if any(report["agreement"] for report in reports):
         lines.append(
             "The figures are agreement with the run's own answers, and not accuracy, so no cell will be "
             "marked sure. To measure that, teach from checked values."
         )
-    elif cells := sum(report["documents"] for report in reports):
+    elif any(report["learned"] for report in reports):
+        cells = sum(report["documents"] for report in reports)
         sure = sum((report["sure_share"] or 0) * report["documents"] for report in reports)
         lines.append(
             f"{sure / cells:.0%} of the cells of such documents will need no checking, "

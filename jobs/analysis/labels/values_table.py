@@ -16,7 +16,7 @@ from spanmill.configs.errors import suggest
 from spanmill.jobs.analysis.document_names import NAME_COLUMNS, as_text, name_columns
 from spanmill.jobs.analysis.labels.gold import GOLD, GoldPairs, NullGold, check_null_gold, read_labels
 from spanmill.jobs.analysis.labels.name_matching import NameMatches, match_in_table
-from spanmill.jobs.analysis.labels.typed_in import items_in, means_no_answer
+from spanmill.jobs.analysis.labels.typed_in import is_missing, items_in, means_no_answer, with_serial_as_date
 from spanmill.jobs.analysis.published import Figures, Published
 from spanmill.jobs.inputs.shards import PROBLEM
 from spanmill.jobs.runtime.session import JobSession
@@ -28,8 +28,17 @@ from spanmill.udfs.layout import NAME
 
 _MOST_ROWS = 100_000
 
-# The setting that says how each type is written, and its choices.
-_FORMS = {"date": ("date_order", ("dmy", "mdy")), "number": ("decimal_mark", (".", ","))}
+# For each type: the setting that says how it is written, and what shows each of that setting's choices.
+_FORMS = {
+    "date": (
+        "date_order",
+        {
+            "dmy": r"(?:1[3-9]|[23]\d)[-/.]\d\d?[-/.]\d{2,4}\b",
+            "mdy": r"\d\d?[-/.](?:1[3-9]|[23]\d)[-/.]\d{2,4}\b",
+        },
+    ),
+    "number": ("decimal_mark", {".": r".*\d\.\d\d?\D*$", ",": r".*\d,\d\d?\D*$"}),
+}
 
 
 class KnownValue(NamedTuple):
@@ -201,25 +210,23 @@ def _gold(cell: Any, kind: str) -> list[str] | None:
             cell = json.loads(cell)
     if isinstance(cell, list):
         return list(filter(None, map(_text, cell)))
-    if not (text := _text(cell)):
+    if not (text := _text(cell)) or is_missing(text):
         return None
+    if kind == "date":
+        text = with_serial_as_date(text)
     return [] if means_no_answer(text) else items_in(text) if kind == "list" else [text]
 
 
 def _in_plain_form(golds: Sequence[list[str] | None], request: RequestSettings) -> Sequence[list[str] | None]:
     """A spreadsheet saves a whole column in its own country's way, which need not be the documents'.
 
-    Where only one way fits all the column, its cells become ISO dates or plain numbers.
+    Where some of its cells show which way that is, they all become ISO dates or plain numbers.
     """
     if request.type not in _FORMS:
         return golds
-    (setting, choices), texts = _FORMS[request.type], {text for gold in golds for text in gold or ()}
-    readings = []
-    for choice in choices:
-        own = request.model_copy(update={setting: choice})
-        readings.append({text: values for text in texts if (values := meanings(text, own))})
-    fitting = [each for each in readings if all(each.keys() >= other.keys() for other in readings)]
-    if len(fitting) != 1:
+    (setting, signs), texts = _FORMS[request.type], {text for gold in golds for text in gold or ()}
+    shown = [choice for choice, sign in signs.items() if any(re.match(sign, text) for text in texts)]
+    if len(shown) != 1:
         return golds
-    plain = {text: min(values) for text, values in fitting[0].items() if len(values) == 1}
-    return [gold and [plain.get(text, text) for text in gold] for gold in golds]
+    meant = {text: meanings(text, request.model_copy(update={setting: shown[0]})) for text in texts}
+    return [gold and [min(meant[text]) if len(meant[text]) == 1 else text for text in gold] for gold in golds]

@@ -117,7 +117,7 @@ class SheetCell:
         return cls(
             value=value,
             evidence=[f"p. {row.page}: {first}" if row.page else first, *rest],
-            score=result.best and result.best.score,
+            score=result.best.score if result.best else None,
             note=joined_notes(_doubt(result, sure), _SKIPPED.sub("", result.note or "").removeprefix("; ")),
             sure=sure,
             reviewed=result.source == REVIEW,

@@ -153,8 +153,8 @@ def _most_doubtful(pairs: DataFrame, request: Request, count: int) -> DataFrame:
     confidence = sql.when(result["score"].isNotNull() & result["value"].isNull(), 0.0).otherwise(confidence)
     doubt = sql.when(result["sure"], 0.0).otherwise(2 - confidence)
     reviewed = is_reviewed(request) | (result["source"] == REVIEW)
-    questions = pairs.where(result["status"].isin(*VALID)).groupBy(_TEXT, NAME)
-    questions = questions.agg(sql.max(reviewed).alias("reviewed"), sql.max(doubt).alias("doubt"))
+    cells = pairs.where(result["status"].isin(*VALID)).groupBy(_TEXT, NAME)
+    questions = cells.agg(sql.max(reviewed).alias("reviewed"), sql.max(doubt).alias("doubt"))
     texts = questions.groupBy(_TEXT).agg(sql.struct(sql.max("reviewed"), -sql.sum("doubt")).alias(_RANK))
     return texts.orderBy(_RANK, _TEXT).limit(count).localCheckpoint()
 

@@ -13,3 +13,10 @@ def header(name: str, part: str | None = None) -> str:
     if part is None and name not in (*FIXED, LINK):
         return name
     return f"{name}: {part or 'value'}"
+
+
+def as_exported(text: str) -> str:
+    """A header whose letter case someone has changed. A question's name stays as it is."""
+    name, colon, part = text.strip().rpartition(": ")
+    known: tuple[str, ...] = (EVIDENCE, RIGHT, CORRECTION, PLACE, "value") if colon else FIXED
+    return name + colon + next((each for each in known if each.casefold() == part.casefold()), part)

@@ -4,7 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from spanmill.jobs.analysis.labels.typed_in import NO_ANSWER_WORD, items_in, means_no_answer
+from spanmill.jobs.analysis.labels.typed_in import (
+    NO_ANSWER_WORD,
+    is_missing,
+    items_in,
+    means_no_answer,
+    with_serial_as_date,
+)
 from spanmill.jobs.review.sheets.cells import Shown
 from spanmill.jobs.review.sheets.rewriting import is_rewritten
 from spanmill.reader import Reader
@@ -64,9 +70,12 @@ class Judge(NamedTuple):
                 return None
             raise UnclearError("its place column was changed: export again")
         words = " ".join(tidy(self.context[start:end]) for start, end in shown.spans)
-        if cell.correction or not self._is_untouched(cell.value, shown.value, words):
-            # People also type over the value itself.
-            return self._placed(cell.correction or cell.value or NO_ANSWER_WORD, shown.spans)
+        if cell.correction:
+            return self._placed(cell.correction, shown.spans)
+        if not self._is_untouched(cell.value, shown.value, words):  # people also type over the value itself
+            typed = self._placed(cell.value or NO_ANSWER_WORD, shown.spans)
+            if typed.value != shown.value or not (shown.value or typed.spans == shown.spans):
+                return typed
         return Decision(shown.spans, False, shown.value) if _is_confirmed(cell) else None
 
     def decision_after_change(self, cell: FilledCell) -> Decision | None:
@@ -98,7 +107,7 @@ class Judge(NamedTuple):
         if value and kind == "yes_no":
             return yes_or_no(now) == value
         if value and kind == "date":
-            meanings = self._meanings(now, kind)
+            meanings = self._meanings(with_serial_as_date(now), kind)
             return value in meanings if meanings else is_rewritten(value, now)
         if kind in PARSED_TYPES and set() < self._meanings(now, kind) < self._meanings(words, kind):
             return bool(value) and is_rewritten(str(value), now)  # else it is a choice among open meanings
@@ -107,6 +116,10 @@ class Judge(NamedTuple):
     def _placed(self, typed: str, evidence: Sequence[Span] = ()) -> Decision:
         if means_no_answer(typed):
             return Decision([], True)
+        if is_missing(typed):
+            raise UnclearError(f"it holds {typed}, which is no answer: write the value, or {NO_ANSWER_WORD}")
+        if self.request.type == "date":
+            typed = with_serial_as_date(typed)
         if self.request.type == "yes_no":
             word, words = re.split(r"[\s:,.]+", f"{typed} ", maxsplit=1)
             spans = [self._matches(words)[0].span] if words else evidence

@@ -65,7 +65,10 @@ def read_sheet(session: JobSession, location: Location, settings: Settings) -> l
     rows = frame.take(_MOST_ROWS + 1)
     if len(rows) > _MOST_ROWS:
         raise SpanmillError(f"{location} has over {_MOST_ROWS:,} rows: split it")
-    return [{unguarded(name).strip(): _text(value) for name, value in row.asDict().items()} for row in rows]
+    names = [unguarded(name).strip() for name in frame.columns]
+    if headers.DOCUMENT_ID not in names:  # a question may be called "document", so only where it is needed
+        names = list(map(headers.as_exported, names))
+    return [dict(zip(names, map(_text, row), strict=True)) for row in rows]
 
 
 def _text(value: Any) -> str:
@@ -150,5 +153,7 @@ def _cells(line: SheetLine) -> Iterator[tuple[str, FilledCell]]:
         parts = None, headers.RIGHT, headers.CORRECTION, headers.PLACE
         if missing := [header for part in parts if (header := headers.header(name, part)) not in line]:
             raise SpanmillError(f"the sheet has lost its column {missing[0]!r}: put it back, or export again")
-        evidence = line.get(headers.header(name, headers.EVIDENCE), "")
-        yield name, FilledCell(*(line[headers.header(name, part)] for part in parts), evidence)
+        yield (
+            name,
+            FilledCell(*(line.get(headers.header(name, part), "") for part in (*parts, headers.EVIDENCE))),
+        )

@@ -9,6 +9,7 @@ from collections import Counter
 from decimal import Decimal
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_STRAIGHT = str.maketrans("‘’“”–", "''\"\"-")
 _ESCAPE = re.compile(r"_x00[01][0-9A-F]_")  # how a workbook holds a control character
 _NUMBER = re.compile(r"([-+(]?) ?[$£€¥]? ?(-?)(\d[\d ,.]*|[.,]\d+)([eE][-+]?\d{1,3})? ?([%$£€¥]?)\)?")
 _MONTH, _TIME = r"[^\W\d]{3,5}\.?", r"\d{1,2}(?::\d\d){1,2}(?:\.\d+)?(?: [ap]m)?"
@@ -20,7 +21,9 @@ _PRECISE_DIGITS = 9  # a spreadsheet shows at least so many, unless it writes an
 
 def is_rewritten(shown: str, now: str) -> bool:
     """Whether a cell that showed one text may hold the other although nobody typed in it."""
-    shown, now = (" ".join(text.casefold().split()) for text in (shown, _ESCAPE.sub(" ", now)))
+    shown, now = (
+        " ".join(text.translate(_STRAIGHT).casefold().split()) for text in (shown, _ESCAPE.sub(" ", now))
+    )
     return _is_same_text(shown, now) or _is_same_number(shown, now) or _is_same_moment(shown, now)
 
 

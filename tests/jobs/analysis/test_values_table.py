@@ -55,11 +55,11 @@ def golds(cells, null_gold=None, **settings):
 
 def test_cells_mean_the_same_in_every_kind_of_table():
     assert golds([" Ohio ", "None", "n/a", 1200.0, 12]) == [["Ohio"], [], [], ["1200"], ["12"]]
-    assert golds([date(2021, 5, 2), datetime(2021, 5, 2)], type="date") == [["2021-05-02"]] * 2
+    assert golds([date(2021, 5, 2), datetime(2021, 5, 2), 44318], type="date") == [["2021-05-02"]] * 3
     assert golds(["A; B", "A\nB;", '["A", "B"]', ["A", "B"]], type="list") == [["A", "B"]] * 4
 
 
-def test_a_column_is_read_in_the_one_form_that_fits_all_its_cells():
+def test_a_column_is_read_in_the_form_that_its_cells_show():
     assert golds(["12/25/2018", "1/12/2019"], type="date", date_order="dmy") == [
         ["2018-12-25"],
         ["2019-01-12"],
@@ -69,7 +69,7 @@ def test_a_column_is_read_in_the_one_form_that_fits_all_its_cells():
 
 
 def test_blank_cells_must_be_explained():
-    cells = ["Ohio", None, " ", float("nan")]
+    cells = ["Ohio", None, "#DIV/0!", float("nan")]
     with pytest.raises(
         SpanmillError, match=r"3 cell\(s\) are blank, such as 'cell' of 'doc 1.pdf'.*--null-gold"
     ):

@@ -3,6 +3,7 @@
 import csv
 import json
 import random
+import shutil
 from datetime import date, timedelta
 
 import openpyxl
@@ -101,6 +102,15 @@ def test_sure_cells_are_graded_and_the_others_are_reviewed_first(answered, tiny)
     assert list(cells)[2:6] == ["shop", "shop: right?", "shop: correction", "sold_on"]
     assert (cells["Document"].value, cells["To check"].value) == ("letter.txt", "shop; sold_on; total")
     assert cells["Document"].hyperlink.target.endswith((folder / "new/letter.txt").as_posix())
+
+    # One review is pinned, and leaves the lessons that sixty documents taught.
+    cells["total: correction"].value = "none"
+    for cell in header:
+        cell.value = cell.value.upper()
+    book.save(folder / "review.xlsx")
+    guide = shutil.copy(folder / "guide.json", folder / "reviewed.json")
+    result = teach_guide(folder / "review.xlsx", guide, answers=folder / "out", model=tiny)
+    assert (result["review"]["corrected"], result["lessons"], len(result["notes"])) == (1, 3, 3)
 
     (folder / "out/stats/damaged.parquet").write_bytes(b"")
     write_report(folder / "out", labels=values)
