@@ -38,10 +38,8 @@ _HOPELESS = 0.2  # the share of held-out answers that a lesson must find, whatev
 _SPANS, _SENTENCES = Method(spans=True), Method(spans=False, ranker_weight=1)
 _SENTENCE_WEIGHT, _SERIES_WEIGHT = 2.5, 6.0
 _VOTE, _SAY_IN_SENTENCES = 4.0, 0.08  # the model's weights
-_GOOD_ENOUGH, _POOR = (
-    0.9,
-    0.4,
-)  # F-scores: no other method is tried above one, and the model is below the other
+_GOOD_ENOUGH = 0.9  # an F-score above which no other method is tried
+_POOR = 0.4  # and one below which the model is, however many the examples
 _CLEAR_LEAD = 1.5  # right values, by which a method must beat the usual one
 _MOST_WITH_MODEL = 100  # documents; with more, the model is slow to try and has nothing to add
 _MOST_READ_WHOLE = 60_000  # characters of all the documents, for the model to be tried untaught
@@ -76,7 +74,7 @@ def teach(
         lesson, report = teachers.pop(key).teach(None if own_answers else sure_precision, compare)
         lessons += [lesson] if lesson else []
         reports.append(report)
-    return Guide(lessons=list(lessons)), reports
+    return Guide(lessons=[*lessons]), reports
 
 
 class _Teacher:
@@ -151,15 +149,17 @@ class _Teacher:
         best = validation.trial(usual)
         if usual != _SPANS and _f_score(best) < _GOOD_ENOUGH:
             best = _better(best, validation.trial(_SPANS))
-        if self._needs_model(best) and len(validation.cells) <= _MOST_WITH_MODEL:
-            # While the examples are too few to say otherwise, the model has its say in prose.
-            lead = 0 if is_prose and self._answers < _ANSWERS_TO_JUDGE else _CLEAR_LEAD
-            best = _better(best, self._with_model(best, _VOTE), lead)
-            if is_prose:
-                best = _better(best, self._with_model(validation.trial(_SENTENCES), _SAY_IN_SENTENCES))
+        if is_prose and self._answers < _ANSWERS_TO_JUDGE:  # too few to show that the model is not needed
+            best = _better(self._with_model(best, _VOTE), best)
+        elif self._needs_model(best):
+            best = _better(best, self._with_model(best, _VOTE))
+        if is_prose and self._needs_model(best):
+            best = _better(best, self._with_model(validation.trial(_SENTENCES), _SAY_IN_SENTENCES))
         return best
 
     def _needs_model(self, trial: Trial) -> bool:
+        if len(self._validation.cells) > _MOST_WITH_MODEL:
+            return False
         return _f_score(trial) < (GOOD if self._answers < ENOUGH_ANSWERS else _POOR)
 
     def _with_model(self, trial: Trial, weight: float) -> Trial:
@@ -239,10 +239,8 @@ class _Teacher:
             sure = [
                 right for decision, right in outcomes if calibration.curve_for(decision).is_sure(decision)
             ]
-            report.sure_share, report.sure_right = (
-                len(sure) / len(trial.tallies),
-                sum(sure) / len(sure) if sure else None,
-            )
+            report.sure_share = len(sure) / len(trial.tallies)
+            report.sure_right = sum(sure) / len(sure) if sure else None
         return lesson.model_copy(update={"calibration": calibration})
 
 
@@ -250,8 +248,8 @@ def _f_score(trial: Trial) -> float:
     return trial.accuracy.f or 0
 
 
-def _better(holder: Trial, challenger: Trial, lead: float = _CLEAR_LEAD) -> Trial:
-    return challenger if _worth(challenger.tallies) >= _worth(holder.tallies) + lead else holder
+def _better(holder: Trial, challenger: Trial) -> Trial:
+    return challenger if _worth(challenger.tallies) >= _worth(holder.tallies) + _CLEAR_LEAD else holder
 
 
 def _worth(tallies: Sequence[Tally]) -> float:

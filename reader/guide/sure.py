@@ -22,6 +22,7 @@ _LIKENESS_SLACK = 0.8
 _PRIOR = np.array([0.3, 0.75, -0.1])
 _PRIOR_SPREAD = np.array([0.7, 0.2, 0.12])
 _MOST_LEAD = 6.0  # beyond it, a wrong label is likelier than a wrong lesson
+_FEW_RIGHT = 3
 _NEWTON_STEPS = 25
 
 _FEWEST_ERRORS = 0.5  # that the precision must allow among the held-out cells, or they are too few to tell
@@ -90,16 +91,16 @@ class Curve(Stored):
 
     @classmethod
     def of(cls, outcomes: Sequence[Outcome], precision: float | None) -> Self:
-        if not outcomes:
-            return cls()
         strengths = [each.decision.strength for each in outcomes if each.is_right]
         blank = cls(usual_strength=round(float(np.median(strengths or [0])), 3))
-        inputs = np.array([blank._inputs(each.decision) for each in outcomes])
-        right = np.array([each.is_right for each in outcomes])
-        weights, pull = _PRIOR.copy(), _PRIOR_SPREAD**-2
+        inputs = np.array([blank._inputs(each.decision) for each in outcomes]).reshape(-1, len(_PRIOR))
+        right = np.array([each.is_right for each in outcomes], bool)
+        # What was hardly ever right, as an empty cell is where all documents answer, starts out unlikely.
+        prior = _PRIOR + np.array([min(0, 2 * math.log((right.sum() + 0.5) / _FEW_RIGHT)), 0, 0])
+        weights, pull = prior.copy(), _PRIOR_SPREAD**-2
         for _ in range(_NEWTON_STEPS):
             chances = (1 + np.tanh(inputs @ weights / 2)) / 2
-            gradient = inputs.T @ (chances - right) + pull * (weights - _PRIOR)
+            gradient = inputs.T @ (chances - right) + pull * (weights - prior)
             # A quarter is the most that the curvature can be, so no step overshoots.
             weights -= np.linalg.solve(inputs.T @ inputs / 4 + np.diag(pull), gradient)
         curve = blank.model_copy(update={"weights": tuple(weights.round(4).tolist())})

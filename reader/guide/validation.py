@@ -13,6 +13,7 @@ from spanmill.reader.guide.lesson import Lesson
 from spanmill.reader.guide.options import Option
 from spanmill.reader.guide.report import Accuracy, Tally
 from spanmill.reader.guide.sentences import learning as sentence_learning
+from spanmill.reader.guide.sentences.features import Floats
 from spanmill.reader.guide.sentences.ranker import SentenceRanker
 from spanmill.reader.guide.spans import learning as span_learning
 from spanmill.reader.guide.spans.scorer import SpanScorer
@@ -22,6 +23,7 @@ from spanmill.reader.values.parsing import PARSED_TYPES
 _FOLDS, _MOST_FOLDS = 5, 10  # with no more documents than that, each is left out by itself
 _MOST_RANKED = 150  # documents that a sentence ranker is fitted to, since it holds all their words
 
+_LONG_LIST, _LENGTH_WEIGHT = 3, 0.7  # items, and how much the usual lengths of lists move their thresholds
 _STEPS = np.arange(-8, 8, 0.05)  # logits from the threshold that is expected
 
 
@@ -70,12 +72,8 @@ class CrossValidation:
         by_overlap: bool,
         document_of: Callable[[str], Document],
     ) -> None:
-        self.question, self.settings, self.by_overlap, self.document_of = (
-            question,
-            settings,
-            by_overlap,
-            document_of,
-        )
+        self.question, self.settings, self.by_overlap = question, settings, by_overlap
+        self._document_of = document_of
         # Documents with an answer are dealt out first, so that every fold leaves some to learn from.
         self.cells = sorted(cells, key=lambda cell: (not cell.items, not cell.teaches))
         self._fold_count = len(cells) if len(cells) <= _MOST_FOLDS else _FOLDS
@@ -87,7 +85,7 @@ class CrossValidation:
         """Without each fold, and last with them all."""
         documents = [span_learning.Labelled(cell.text, cell.items) for cell in self._teaching]
         learner = span_learning.SpanLearner(
-            self.question, self.settings, documents, lambda text: self.document_of(text).page
+            self.question, self.settings, documents, lambda text: self._document_of(text).page
         )
         return [learner.scorer(self._folds[: len(documents)] != fold) for fold in range(self._fold_count + 1)]
 
@@ -98,7 +96,7 @@ class CrossValidation:
         without = min(len(self._teaching) - answering, max(_MOST_RANKED // 3, _MOST_RANKED - answering))
         labelled = {}
         for at in [*range(min(answering, _MOST_RANKED - without)), *range(answering, answering + without)]:
-            document = self.document_of(self.cells[at].text)
+            document = self._document_of(self.cells[at].text)
             labelled[at] = sentence_learning.Labelled(
                 document.passages, document.sentence_features, self._likeliest_first(self.cells[at])
             )
@@ -110,10 +108,10 @@ class CrossValidation:
         ]
 
     def _likeliest_first(self, cell: Cell) -> list[list[Span]]:
-        """ "Delaware" may stand in an address, and again in the clause that answers. The spans tell which."""
+        """A state may be named in an address, and again in the clause that answers. The spans tell which."""
         if self.by_overlap or self.settings.type == "list" or all(len(spans) == 1 for spans in cell.items):
             return cell.items
-        found, logits = self._scorers[-1].scored(self.document_of(cell.text).page, self.settings)
+        found, logits = self._scorers[-1].scored(self._document_of(cell.text).page, self.settings)
 
         def logit(span: Span) -> float:
             return float(logits[(found.starts < span.end) & (found.ends > span.start)].max(initial=-np.inf))
@@ -140,7 +138,7 @@ class CrossValidation:
     def trial(self, method: Method) -> Trial:
         """Of a method that has no use for the model."""
         options = [
-            self.lesson(method, [0], at).options(self.document_of(cell.text))
+            self.lesson(method, [0], at).options(self._document_of(cell.text))
             for at, cell in enumerate(self.cells)
         ]
         return self.judged(method, options)
@@ -179,10 +177,10 @@ class CrossValidation:
                 gains = gains + worth * (1 + np.tanh(above / expected.softness / 2)) / 2
         return [round(float(centre + _STEPS[np.argmax(gains)]), 2) for centre in centres]
 
-    def _odds_of_one_more(self) -> np.ndarray[Any, np.dtype[np.float64]]:
+    def _odds_of_one_more(self) -> Floats:
         """[items so far]: the log-odds that a list goes on. The last entry is for any longer one."""
         sizes = np.array([len(cell.keys) for cell in self.cells])
-        counts = np.arange(min(sizes.max(), 3) + 1)[:, None]
+        counts = np.arange(min(sizes.max(), _LONG_LIST) + 1)[:, None]
         goes_on, stops = (sizes > counts).sum(axis=1), (sizes == counts).sum(axis=1)
         goes_on[-1], stops[-1] = np.maximum(sizes - counts[-1], 0).sum(), (sizes >= counts[-1]).sum()
-        return np.asarray(np.log((goes_on + 1) / (stops + 1))) * 0.7
+        return np.asarray(np.log((goes_on + 1) / (stops + 1))) * _LENGTH_WEIGHT

@@ -1,4 +1,4 @@
-"""Made-up forms with model-labelled values as records hold them: German delivery notes, and Japanese invoices."""
+"""Made-up German delivery notes and Japanese invoices, with model-labelled values as records hold them."""
 
 import random
 from datetime import date, timedelta

@@ -27,6 +27,7 @@ from spanmill.reader.values.excerpt import Parsed, Span
 
 Weights = NDArray[np.float32]  # [slot]
 _Edge = Callable[[Layout, Indices], Features]
+_Parser = tuple[str, str | None, str | None]
 
 _BLOCK = 1 << 16  # words whose features are held at once
 
@@ -47,11 +48,14 @@ class Candidates(NamedTuple):
             self.first[which], self.last[which], self.starts[which], self.ends[which], self.keys[which], own
         )
 
+    def overlapping(self, which: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        meets = (self.first[:, None] <= self.last[which]) & (self.last[:, None] >= self.first[which])
+        return np.asarray(meets.any(axis=1))
+
 
 class _Values(NamedTuple):
     parsed: list[Parsed]
     candidates: Candidates
-    edges: Features
 
 
 def summed(weights: Weights, features: Features) -> NDArray[np.float32]:
@@ -63,8 +67,8 @@ class Page:
 
     def __init__(self, words: Words) -> None:
         self.words = words
-        self._word_features: dict[_Edge, Features] = {}
-        self._values: dict[tuple[str | None, ...], _Values] = {}
+        self._features: dict[tuple[_Edge, _Parser | None], Features] = {}
+        self._values: dict[_Parser, _Values] = {}
 
     @cached_property
     def layout(self) -> Layout:
@@ -79,7 +83,8 @@ class Page:
     def best_runs(self, weights: Weights, longest: int, count: int) -> tuple[Candidates, NDArray[np.float32]]:
         """Those of up to `longest` words that score highest by their words, and their whole scores."""
         opening, closing, inside = (
-            self._word_scores(weights, edge) for edge in (start_features, end_features, inside_features)
+            self._scores(weights, edge, np.arange(len(self.words)))
+            for edge in (start_features, end_features, inside_features)
         )
         sums = np.cumsum(inside, dtype=np.float64)
         opening, closing = opening - (sums - inside), np.append(closing + sums, np.full(longest, -np.inf))
@@ -93,17 +98,19 @@ class Page:
         runs = self.runs(first, first + best % longest)
         return runs, scores[best].astype(np.float32) + summed(weights, runs.own)
 
-    def _word_scores(self, weights: Weights, edge: _Edge) -> NDArray[np.float32]:
-        count = len(self.words)
-        if count > _BLOCK:
-            blocks = np.array_split(np.arange(count), count // _BLOCK + 1)
+    def _scores(
+        self, weights: Weights, edge: _Edge, words: Indices, parser: _Parser | None = None
+    ) -> NDArray[np.float32]:
+        """At every word, or at those that start or end this parser's values."""
+        if len(words) > _BLOCK:
+            blocks = np.array_split(words, len(words) // _BLOCK + 1)
             return np.concatenate([summed(weights, edge(self.layout, block)) for block in blocks])
-        if edge not in self._word_features:
-            self._word_features[edge] = edge(self.layout, np.arange(count))
-        return summed(weights, self._word_features[edge])
+        if (edge, parser) not in self._features:
+            self._features[edge, parser] = edge(self.layout, words)
+        return summed(weights, self._features[edge, parser])
 
     def features_at(self, edge: _Edge, words: Indices) -> Features:
-        known = self._word_features.get(edge)
+        known = self._features.get((edge, None))
         return edge(self.layout, words) if known is None else known[:, words]
 
     def values(self, settings: RequestSettings) -> Candidates:
@@ -111,8 +118,9 @@ class Page:
         return self._parsed(settings).candidates
 
     def value_scores(self, weights: Weights, settings: RequestSettings) -> NDArray[np.float32]:
-        values = self._parsed(settings)
-        return summed(weights, values.candidates.own) + summed(weights, values.edges)
+        values, key = self.values(settings), _parser_of(settings)
+        opening = self._scores(weights, start_features, values.first, key)
+        return summed(weights, values.own) + opening + self._scores(weights, end_features, values.last, key)
 
     def value_at(self, span: Span, settings: RequestSettings) -> Option:
         """The first date or number that the span touches. If there is none, the option has no key."""
@@ -123,7 +131,7 @@ class Page:
         return Option(found.span, 0, " ".join(found.values) or str(found.span), found.value)
 
     def _parsed(self, settings: RequestSettings) -> _Values:
-        key = settings.type, settings.date_order, settings.decimal_mark
+        key = _parser_of(settings)
         if key not in self._values:
             # Half a date is still the date of its document. A time or a telephone number is no amount.
             found = [
@@ -136,9 +144,12 @@ class Page:
             keys = scrambled(np.array(list(map(_key, found)), np.uint64))
             sizes = np.array([_size(each, settings.type) for each in found])
             own = value_features(self.layout, first, last, keys, sizes)
-            edges = np.concatenate((start_features(self.layout, first), end_features(self.layout, last)))
-            self._values[key] = _Values(found, Candidates(first, last, starts, ends, keys, own), edges)
+            self._values[key] = _Values(found, Candidates(first, last, starts, ends, keys, own))
         return self._values[key]
+
+
+def _parser_of(settings: RequestSettings) -> _Parser:
+    return settings.type, settings.date_order, settings.decimal_mark
 
 
 def _key(parsed: Parsed) -> int:

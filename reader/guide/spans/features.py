@@ -5,7 +5,7 @@ new format of guide.
 """
 
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -224,8 +224,7 @@ def value_features(
     def neighbour(step: int) -> NDArray[np.float64]:
         return sizes.take(order + step, mode="clip")
 
-    def is_sum(parts: Iterable[NDArray[np.float64]], whole: NDArray[np.float64]) -> NDArray[np.bool_]:
-        one, other = parts
+    def is_sum(one: _Column, other: _Column, whole: _Column) -> NDArray[np.bool_]:
         return np.asarray((one != 0) & (other != 0) & (np.abs(one + other - whole) < 1e-6))
 
     return _hashed(
@@ -245,10 +244,10 @@ def value_features(
             "magnitude": _log(np.abs(sizes), 0.4),
             "sign": np.sign(sizes) + 1,
             "beside": _both(np.sign(sizes - neighbour(-1)) + 1, np.sign(sizes - neighbour(1)) + 1),
-            "sum of those before": is_sum((neighbour(-1), neighbour(-2)), sizes),
-            "sum of those after": is_sum((neighbour(1), neighbour(2)), sizes),
-            "difference of those after": is_sum((sizes, neighbour(2)), neighbour(1)),
-            "no value": np.isin(keys, 0),
+            "sum of those before": is_sum(neighbour(-1), neighbour(-2), sizes),
+            "sum of those after": is_sum(neighbour(1), neighbour(2), sizes),
+            "difference of those after": is_sum(sizes, neighbour(2), neighbour(1)),
+            "no value": keys == 0,
         },
         "value: ",
     )

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, sparse
 
+from spanmill.reader.guide.sentences.features import Floats
 from spanmill.reader.guide.spans.candidates import Candidates, Page, Weights
 from spanmill.reader.guide.spans.features import (
     ABSENT,
@@ -17,8 +18,6 @@ from spanmill.reader.guide.spans.features import (
     start_features,
 )
 from spanmill.reader.text.passages import Indices
-
-Floats = NDArray[np.float64]
 
 _L2 = 0.2
 _TOLERANCE = 1e-4

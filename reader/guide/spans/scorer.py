@@ -74,10 +74,9 @@ class SpanScorer(Stored):
             own = value_of == np.bincount(value_of, masses).argmax()
             mass, at = masses[own].sum(), int(np.argmax(masses * own))
             span = Span(int(candidates.starts[at]), int(candidates.ends[at]))
-            overlaps = (candidates.first[:, None] <= candidates.last[own]) & (
-                candidates.last[:, None] >= candidates.first[own]
-            )
-            taken = overlaps.any(axis=1) if is_list or len(options) >= _CUTS else own
+            taken = own
+            if settings.type not in PARSED_TYPES and (is_list or len(options) >= _CUTS):
+                taken = candidates.overlapping(own)
             logit, share = float(np.log(mass) + offset), float(mass / masses[taken].sum())
             options.append(self.option_at(page, settings, span)._replace(logit=logit, share=share))
             masses[taken] = 0

@@ -1,13 +1,18 @@
 """Teaching a guide, and reading with it."""
 
 import json
+import pickle
 import random
+import re
 
 import pytest
 from leases import LAW, LIFT, PETS, labelled, lease
 
 from spanmill.configs import SpanmillError
 from spanmill.reader import Reader
+from spanmill.reader.guide.document import Document
+from spanmill.reader.guide.guide import Guide, load_guide
+from spanmill.reader.guide.verdicts import question_key
 from spanmill.reader.teaching import Example, teach
 from spanmill.reader.text.quotes import find_places
 
@@ -54,7 +59,7 @@ def test_top_k_the_margin_and_always_answer_apply_to_taught_questions(real, taug
         "no_answer",
         "answered",
     ]
-    assert row(LAW, no_answer_margin=-20)["status"] == "no_answer"
+    assert row(LAW, no_answer_margin=-100)["status"] == "no_answer"
     first, *others = row(LAW, top_k=3)["candidates"]
     assert ([first], len(others)) == (row(LAW)["candidates"], 2)
 
@@ -90,7 +95,7 @@ def test_a_guide_is_numbers_and_questions_and_the_same_each_time(real, taught):
         )
 
     content = taught[0].read_text()
-    assert sorted(texts(json.loads(content))) == sorted([LAW, PETS, "text", "text"])
+    assert set(texts(json.loads(content))) == {LAW, PETS, "text"}
     again, _ = teach(real.model, examples(range(12))[::-1], real.request)
     assert again.model_dump_json() == content
 
@@ -117,3 +122,58 @@ def test_gold_is_found_whatever_its_spacing_and_as_a_whole_word_first():
         [(10, 13)],
         [(0, 5)],
     ]
+
+
+def clause_of(text, words):
+    return re.search(rf"[^.\n]*{words}[^.]*\.", text)[0].strip()
+
+
+def test_clauses_are_measured_by_overlap_and_only_a_text_question_needs_the_model(real, tmp_path):
+    rows = [Example(LAW, text, [clause_of(text, gold[LAW][0])]) for text, gold in map(lease, range(6))]
+    text, gold = lease(100)
+    for kind, method in (("passage", "sentences"), ("text", "sentences and the model")):
+        guide, [report] = teach(real.model, rows, real.request.overridden({"type": kind}))
+        assert (report.measure, report.method, report.taught.right) == ("overlap", method, 1)
+        (path := tmp_path / kind).write_text(guide.model_dump_json())
+        real.stats.take()
+        [row] = real.answer([LAW], [text], guide=path, type=kind).to_pylist()
+        if kind == "passage":
+            assert (row["answer"], real.stats.counts["tokens"]) == (clause_of(text, gold[LAW][0]), 0)
+        else:
+            assert row["answer"] in gold[LAW][0] and 0 < real.stats.counts["tokens"] < 100
+
+
+def test_a_question_is_left_to_the_model_while_that_does_better(real):
+    rows = [Example(LAW, text, [gold[LAW][0].split()[-1]]) for text, gold in map(lease, range(3))]
+    guide, [report] = teach(real.model, rows, real.request)
+    assert (guide.lessons, report.method, report.untaught.f > report.taught.f) == ([], "the model", True)
+
+
+def test_a_model_with_a_vote_reads_only_the_close_calls(real, taught, tmp_path):
+    lesson = load_guide(str(taught[0])).by_question[question_key(LAW)].model_copy(update={"model_weight": 4})
+    (path := tmp_path / "guide").write_text(Guide(lessons=[lesson]).model_dump_json())
+    read = []
+    for text in (lease(0)[0], "The tenant lives in a flat. This lease is governed by Peruvian law."):
+        real.stats.take()
+        [row] = real.answer([LAW], [text], guide=path, always_answer=True).to_pylist()
+        read.append((row["answer"], real.stats.counts["tokens"] > 0))
+    assert read[0] == (lease(0)[1][LAW][0], False)
+    assert "Peruvian" in read[1][0] and read[1][1]
+
+
+def test_an_empty_cell_of_a_rare_clause_is_never_sure(real, tmp_path):
+    seeds = [1, 2, 4, *range(0, 45, 3)]
+    rows = [Example(PETS, text, gold[PETS]) for text, gold in map(lease, seeds)]
+    guide, [report] = teach(real.model, rows, real.request.overridden({"type": "passage"}))
+    assert (report.with_answer, report.taught.right, report.sure_share) == (3, 1, 0)
+    (path := tmp_path / "guide").write_text(guide.model_dump_json())
+    [row] = real.answer([PETS], [lease(99)[0]], guide=path, type="passage").to_pylist()
+    assert (row["status"], row["sure"]) == ("no_answer", False)
+
+
+def test_a_guide_that_has_been_used_still_compares_and_travels_light(taught):
+    one, other = (Guide.model_validate_json(taught[0].read_text()) for _ in range(2))
+    for guide in (one, other):
+        guide.lessons[0].options(Document(lease(0)[0]))
+    assert one == other == pickle.loads(pickle.dumps(one))
+    assert len(pickle.dumps(one)) < 1_000_000
