@@ -33,8 +33,9 @@ def pdf_text(file: DocumentFile) -> DocumentText:
                 glyphs = joined([glyphs, filled_glyphs(annotations.filled, space, glyphs)])
             pages.append(page_lines(Page(glyphs, space.width, space.height), number))
             comments += annotations.comments
-            if (characters := characters + len(glyphs.code)) > 2 * file.max_chars:
-                break  # the text is refused for its length in any case
+            if (characters := characters + len(glyphs.code)) > 2 * file.max_chars:  # even without its headers
+                too_long = f"the file's text is longer than max_context_chars ({file.max_chars:,})"
+                return scanner.refusal(too_long)
         left_out = {"comments": comments, "attached files": document.count_attachments()}
     return scanner.text_of(
         pages, [f"{what} were not read: {count}" for what, count in left_out.items() if count]

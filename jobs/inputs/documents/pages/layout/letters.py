@@ -79,7 +79,10 @@ def _with_marks_in_line(placed: Placed) -> Placed:
     """Superscripts and drop caps join their lines. Raised digits stay raised, so as to join no number."""
     glyphs, left, right, baseline = placed
     code, spaced, size, baseline = (
-        each.copy() for each in (glyphs.code, glyphs.spaced, glyphs.size, baseline)
+        glyphs.code.copy(),
+        glyphs.spaced.copy(),
+        glyphs.size.copy(),
+        baseline.copy(),
     )
     larger = np.maximum(size[1:], size[:-1])
     rise, gap = -np.diff(baseline) / larger, (left[1:] - right[:-1]) / larger

@@ -56,7 +56,8 @@ class PageLines(NamedTuple):
 
 
 def page_lines(page: Page, number: int) -> PageLines:
-    glyphs, found = _with_vertical_writing(page.glyphs), []
+    glyphs = _with_vertical_writing(page.glyphs)
+    found: list[tuple[float, list[Line]]] = []  # the main direction first
     while len(glyphs.code):
         angle, which = _main_direction(glyphs.angle)
         if not found:

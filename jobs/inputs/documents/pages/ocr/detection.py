@@ -139,4 +139,5 @@ def _letter_sized(ink: Picture, covered: Picture, line_height: float) -> Floats:
     centres: Floats = blots[:, :2] + sides / 2
     is_letter = (sides.max(axis=1) > 0.35 * line_height) & (sides.max(axis=1) < line_height)
     is_letter &= blots[:, 4] < 0.8 * sides.prod(axis=1)
-    return centres[is_letter & (covered[centres[:, 1].astype(int), centres[:, 0].astype(int)] == 0)]
+    is_letter &= covered[centres[:, 1].astype(int), centres[:, 0].astype(int)] == 0
+    return np.compress(is_letter, centres, axis=0)

@@ -32,11 +32,13 @@ class Scanner:
         self._illegible_lines += illegible_lines
         return glyphs
 
+    def refusal(self, problem: str) -> DocumentText:
+        return DocumentText(problem=problem, scanned_pages=self._scanned)
+
     def text_of(self, pages: Sequence[PageLines], notes: Sequence[str] = ()) -> DocumentText:
         found, notes = laid_out(pages), list(notes)
         if self._unread and not found.text:
-            problem = "the file is a scan with no text, and OCR is off: pass --ocr auto"
-            return DocumentText(problem=problem, scanned_pages=self._scanned)
+            return self.refusal("the file is a scan with no text, and OCR is off: pass --ocr auto")
         if self._unread:
             notes.append(f"scanned pages were not read: {self._unread} of {len(pages)}")
         if self._illegible_lines:

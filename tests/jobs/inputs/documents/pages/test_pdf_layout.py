@@ -317,8 +317,9 @@ def test_any_scatter_of_words_is_all_there_with_its_boxes():
         (pdf(["a secret"], encrypt="password"), "encrypted"),
         (pdf(["a secret"])[:300], "corrupt"),
         (pdf([]), "no text"),
+        (pdf(*[["a secret"] * 20] * 3), "longer than max_context_chars"),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_a_bad_pdf_gets_a_reason_that_quotes_none_of_it(content, reason):
     found = extract(DocumentFile(content, "pdf", None, 100))
