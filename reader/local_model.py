@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pyarrow as pa
 from spanmill.configs import ModelSettings
 from spanmill.reader.causes import reporting_bugs
 from spanmill.reader.guide.lesson import Lesson
+from spanmill.reader.inference.named_clause import read_named_clauses
 from spanmill.reader.inference.newest_first import read_newest_first
 from spanmill.reader.inference.taught import lessons_of, read_taught
 from spanmill.reader.model.prepared import PreparedModel
@@ -91,7 +93,8 @@ class LocalModel:
         table = table_of(self._invalid(rows[group[0]]) for group in invalid)
         if distinct := [rows[group[0]] for group in valid]:
             pairs = [(row.question, row.context) for row in distinct]
-            read = read_newest_first(pairs, [requests[id(row.request)] for row in distinct], self._read_pairs)
+            read_texts = partial(read_named_clauses, self._read_pairs)
+            read = read_newest_first(pairs, [requests[id(row.request)] for row in distinct], read_texts)
             table = pa.concat_tables([table, read])
         table = for_every_place(table, invalid + valid)
         self.stats.counts.update(table["status"].to_pylist(), rows=len(table))

@@ -16,9 +16,11 @@ from spanmill.jobs.cache.keys import ASKED, DOCUMENT, KEY, document_key, hash_of
 from spanmill.jobs.cache.segments import read_segments
 from spanmill.jobs.cache.stored import KEY_FIELDS, READ_UNDER, SCHEMA
 from spanmill.jobs.runtime.store import literal
+from spanmill.reader.inference.named_clause import named_clause
+from spanmill.reader.inference.threads import Thread
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.schema import ANSWERED, GUIDE, MODEL, NO_ANSWER, RESULT_SCHEMA, VALID
-from spanmill.reader.text.cleaning import may_need_cleaning
+from spanmill.reader.text.cleaning import has_form_lines, may_need_cleaning
 from spanmill.udfs.layout import CONTEXT, QUESTION, RESULT
 
 _CANDIDATES = "candidates array<struct<text string, start int, end int, score double>>"
@@ -35,6 +37,16 @@ _FORMAT_1_KEYS = {
     *("always_answer", "no_answer_margin", "top_k", "precision", "window", "overlap", "max_windows"),
     *("max_answer_tokens", "max_context_chars", "max_question_tokens"),
 }
+
+
+def read_as_before(pairs: DataFrame) -> DataFrame:
+    """Without forms, email threads and questions that name a clause, which are read otherwise now."""
+    return pairs.where(sql.udf(_is_read_as_before, "boolean")(QUESTION, CONTEXT))
+
+
+def _is_read_as_before(*texts: bytes | None) -> bool:
+    question, context = ((text or b"").decode(errors="replace") for text in texts)
+    return not (has_form_lines(context) or Thread.of(context) or named_clause(question, context))
 
 
 def read_format_1(spark: SparkSession, folders: Sequence[str]) -> DataFrame:

@@ -31,6 +31,9 @@ class ResultCache(SegmentCache):
 
     def _rows_for(self, pairs: DataFrame, segments: Sequence[Segment]) -> DataFrame:
         found = super()._rows_for(pairs, [segment for segment in segments if segment.format == FORMAT])
+        if all(segment.format == FORMAT for segment in segments):
+            return found
+        pairs = older_formats.read_as_before(pairs.join(found.where(serves(self.margin)), KEY, "left_anti"))
         if folders := [segment.path for segment in segments if segment.format == 2]:
             stored = older_formats.from_format_2(pairs.sparkSession, folders, self.margin)
             found = found.unionByName(stored.join(pairs.select(*KEY), KEY, "left_semi"))

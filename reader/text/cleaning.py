@@ -36,6 +36,10 @@ def may_need_cleaning(text: str) -> bool:
     return _has_markup(text) or _has_odd_spacing(text) or _has_odd_characters(text) or may_have_capitals(text)
 
 
+def has_form_lines(text: str) -> bool:
+    return "  " in text and bool(_FORM.search(text))
+
+
 def _has_markup(text: str) -> bool:
     return "<" in text or "&" in text
 
