@@ -195,6 +195,7 @@ def report(output: str, **flags: Any) -> None:
     metavar="N",
     help="Only the N documents most worth checking, with columns to judge them in.",
 )
+@click.option("--changed", is_flag=True, help="Only the documents with a value that the last run changed.")
 @_name_col
 @_json
 @_settings(_SPARK_KEYS)

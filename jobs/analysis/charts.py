@@ -8,8 +8,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import (
+    EngFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+    PercentFormatter,
+    StrMethodFormatter,
+)
 
+from spanmill.jobs.outputs.question_figures import SHARES
 from spanmill.jobs.outputs.record import RunRecord
 from spanmill.reader.stats import STAGES
 
@@ -117,4 +125,24 @@ def speed_trend(history: Sequence[RunRecord]) -> str:
     rates = [run.inferred_per_second if run.succeeded and run.inferred else np.nan for run in runs]
     axes.plot(rates, "o-", color="#5b6b7d")
     axes.set_ylim(0, 1.15 * np.nanmax([*rates, 1]))
+    return _image(axes)
+
+
+def share_trend(history: Sequence[RunRecord], question: str) -> str:
+    """A line is the table's share, and a ring is that of the run's new documents."""
+    axes, runs = _runs([run for run in history if not run.trial] or history, "of documents")
+    figures = [(run.questions or {}).get(question) if run.succeeded else None for run in runs]
+    for colour, (share, label) in zip(COLOURS, SHARES.items(), strict=False):
+        table = [own.table.share(share) if own and own.table.rows else np.nan for own in figures]
+        new = [own.new.share(share) if own and own.new.rows else np.nan for own in figures]
+        if share != "sure" or any(own and own.table.sure for own in figures):  # unless none was ever measured
+            axes.plot(table, ".-", color=colour, label=label)
+            axes.plot(new, "o", color=colour, markerfacecolor="none")
+    axes.plot([], "o", color="#5b6b7d", markerfacecolor="none", label="new documents")
+    for at, run in enumerate(runs):
+        if any(fall.question == question for fall in run.falls or ()):
+            axes.axvspan(at - 0.4, at + 0.4, color=_FAILED, alpha=0.15, linewidth=0)
+    axes.set(ylim=(-0.04, 1.04), yticks=np.linspace(0, 1, 5))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, frameon=False, borderaxespad=0, fontsize=8)
     return _image(axes)

@@ -17,19 +17,19 @@ from spanmill.jobs.inputs.documents import texts
 from spanmill.jobs.inputs.files import refuse_absent
 from spanmill.jobs.inputs.formats import DOCUMENTS
 from spanmill.jobs.outputs.folder import Output
-from spanmill.jobs.outputs.names import ANSWERS
+from spanmill.jobs.outputs.names import ANSWERS, CHANGES
 from spanmill.jobs.outputs.record import RunRecord
 from spanmill.jobs.outputs.table import read_table, table_columns
 from spanmill.jobs.runtime.local_paths import surely_absent
 from spanmill.jobs.runtime.session import JobSession, job_session
-from spanmill.jobs.runtime.store import Location, Store
+from spanmill.jobs.runtime.store import Location, Store, literal
 from spanmill.reader.guide.verdicts import CONFIRMED, CORRECTED
 from spanmill.reader.schema import ANSWERED, MODEL, REVIEW, answer_schema
 from spanmill.reader.tables.layout import DETAILS, NAMING_FIELDS
 from spanmill.udfs.columns import INTERNAL, find_text
 from spanmill.udfs.layout import CONTEXT, NAME, QUESTION, RESULT, VARIANT, result_column
 
-REJECTED = INTERNAL + "rejected"
+REJECTED, _CHANGED = INTERNAL + "rejected", INTERNAL + "changed"
 
 MOST_QUESTIONS = 60  # that are told apart, unless they are named
 
@@ -66,6 +66,16 @@ class Published:
         }
         pairs = pairs.select("*", *(value.alias(name) for name, value in added.items()))
         return pairs.withColumn(RESULT, self._with_todays_fields(result))
+
+    def changed_pairs(self) -> DataFrame:
+        """All the pairs of each document that changes/ names."""
+        if self.record.changes is None:
+            raise SpanmillError(
+                f"{self.output.root} has no {CHANGES}/: it needs named questions and named documents"
+            )
+        changes = self.table.sparkSession.read.parquet(literal(self.output.path(CHANGES)))
+        changed = changes.select(sql.col("document").alias(_CHANGED))
+        return self.pairs().join(changed, self.document_name(None) == sql.col(_CHANGED), "left_semi")
 
     def _fields(self) -> list[str]:
         layout, schema = self.record.layout, self.table.schema

@@ -32,6 +32,7 @@ from spanmill.udfs.layout import CONTEXT, NAME, QUESTION, RESULT
 _SAMPLES = 6
 _SAMPLES_OF_QUESTION = 2  # of each kind
 _DOCUMENT = INTERNAL + "document_name"
+_MOST_PLOTTED = 24  # questions, since each plot adds about 40 KB
 _MOST_WORKERS = 2000  # keeps the page small
 _MOST_STATS_FILES = 200  # a stream's latest micro-batches
 _LONGEST_SHOWN = 300  # characters of a question or an answer
@@ -60,6 +61,8 @@ def write_report(
             "Work in each run": charts.work_trend(history),
             "Throughput of each run": charts.speed_trend(history),
         }
+        for name in list(record.questions or ())[:_MOST_PLOTTED]:
+            figures[f"“{name[:_LONGEST_SHOWN]}” in each run"] = charts.share_trend(history, name)
         questions = _questions(pairs, source.shared_questions())
         accuracy = None
         if gold_col or labels:
@@ -80,6 +83,7 @@ def write_report(
         environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
         page = environment.from_string(template).render(
             record=record.as_dict(),
+            falls=[fall.summary() for fall in record.falls or ()],
             failed_since=not history[-1].succeeded and history[-1].as_dict(),
             statuses={status: int(groups["rows"][groups["status"] == status].sum()) for status in STATUSES},
             models=[_model_row(model, index, groups, record) for index, model in enumerate(models)],

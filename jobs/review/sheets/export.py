@@ -52,9 +52,13 @@ def export_sheet(
     review: int | None = None,
     *,
     name_col: str | None = None,
+    changed: bool = False,
     **settings: Any,
 ) -> Figures:
-    """Write FILE.xlsx or FILE.csv. With `review`, only so many documents, with columns to judge them in."""
+    """Write FILE.xlsx or FILE.csv. With `review`, only so many documents, with columns to judge them in.
+
+    With `changed`, only the documents that have a value which the last run changed.
+    """
     resolved, path = load_settings(**settings), local_path(file, "the sheet")
     if path.suffix.lower() not in _WRITERS:
         raise SpanmillError(f"cannot write {path}: name a file that ends in .xlsx or .csv")
@@ -69,7 +73,8 @@ def export_sheet(
             )
         folder, questions = documents_folder(source.record), source.shared_questions()
         sheet = Sheet(questions, source.record.layout.types, review is not None, _about(source), bool(folder))
-        rows = _sheet_rows(source, sheet, name_col, review).localCheckpoint()
+        pairs = source.changed_pairs() if changed else source.pairs()
+        rows = _sheet_rows(source, pairs, sheet, name_col, review).localCheckpoint()
         count, totals = rows.count(), _Totals()
         if path.suffix.lower() == ".xlsx":
             check_size(sheet, count)
@@ -79,6 +84,8 @@ def export_sheet(
             refuse_to_replace(path)  # someone may have saved it meanwhile
             if not review:  # which may be open on a reviewer's screen
                 allow_replacing(path, partial)
+    if changed and source.record.changes and source.record.changes.gone:
+        notes.append("a document that has left the table has no row: changes/ has its values")
     if unchecked := list(totals.unchecked_columns):
         notes.append(
             f"unchecked, as nothing has been measured for them: {', '.join(map(repr, unchecked[:_NAMED]))}. "
@@ -102,9 +109,11 @@ def _about(source: Published) -> list[tuple[str, str]]:
     ]
 
 
-def _sheet_rows(source: Published, sheet: Sheet, name_col: str | None, review: int | None) -> DataFrame:
+def _sheet_rows(
+    source: Published, pairs: DataFrame, sheet: Sheet, name_col: str | None, review: int | None
+) -> DataFrame:
     """For each row of the sheet, its `document`, `digest`, `path` and `cells`."""
-    layout, pairs, result = source.record.layout, source.pairs(), sql.col(RESULT)
+    layout, result = source.record.layout, sql.col(RESULT)
     reviews = stored_reviews(pairs.sparkSession, source.output)
     request, _ = follow_reviews(reviews, pairs, layout, Request.load(layout))
     # Texts that share a row: all of a document's questions, unless each row has its own.

@@ -1,12 +1,14 @@
 """What changed overnight: changes/, each question's shares, and falls in them."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from tables import corpus, metric, write
 
-from spanmill.configs import Settings
-from spanmill.jobs import answer_files, stream_files
+from spanmill.configs import Settings, SpanmillError
+from spanmill.jobs import answer_files, export_sheet, stream_files, write_report
 from spanmill.jobs.outputs.guards.losses import Answers
 from spanmill.jobs.outputs.question_figures import CellCounts, QuestionFigures
 from spanmill.jobs.outputs.record import RunRecord
@@ -137,8 +139,14 @@ def test_a_night_publishes_its_changes_and_tells_of_a_fall(tiny, tmp_path):
     assert "values: 0 new, 0 changed, 8 gone" in summary
     assert "fall in 'who': 0% of 8 new documents are answered, against 100% before" in summary
     assert metric(output, 'share_fell{question="who",share="answered"}') == 1
+    export_sheet(output, sheet := tmp_path / "changed.csv", changed=True)
+    assert list(pd.read_csv(sheet, dtype=str).Document) == list(changes.index)
+    page = Path(write_report(output)).read_text()
+    assert ("“who” in each run" in page, "0% of 8 new documents are answered" in page) == (True, True)
 
     record = night("no_name", texts)
+    with pytest.raises(SpanmillError, match="has no changes/"):
+        export_sheet(output, sheet, changed=True)
     assert ("changes" in record, (output / "changes").exists(), record["falls"]) == (False, False, [])
 
 
