@@ -25,8 +25,8 @@ from spanmill.reader.model.families import encoder_config
 from spanmill.reader.model.prepared import Manifest
 from spanmill.reader.model.probes import PROBES
 from spanmill.reader.model.self_check import Reference
+from spanmill.reader.model.template import Template
 from spanmill.reader.text.pairs import Pairs, TokenisedPairs
-from spanmill.reader.text.template import Template
 from spanmill.reader.text.tokens import Tokeniser
 from spanmill.reader.text.windows import WindowPlan
 

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_type
+from pyspark.sql.types import ArrayType
 
 from spanmill.configs import Settings
 from spanmill.configs.shares import POINTS, share_edges
 from spanmill.reader.schema import answer_schema
-from spanmill.reader.tables.layout import DETAILS, VALUE_TYPES, check_names, output_names
+from spanmill.reader.tables.layout import DETAILS, WideColumn, check_names, output_names, wide_columns
 from spanmill.udfs.columns import INTERNAL, column, find, find_text
 from spanmill.udfs.pages import PAGE_STARTS, with_places
 
@@ -23,7 +24,7 @@ def same_columns(first: Settings, second: Settings) -> bool:
     """Whether tables written under these two settings can be read as one."""
 
     def columns(settings: Settings) -> tuple[object, ...]:
-        types = [VALUE_TYPES.get(kind) for kind in settings.types.values()] if settings.wide else []
+        types = wide_columns(settings)
         return output_names(settings), types, settings.typed, settings.question_col, settings.context_col
 
     return columns(first) == columns(second)
@@ -91,18 +92,13 @@ def to_output(answered: DataFrame, settings: Settings) -> DataFrame:
         of_question(next(iter(settings.questions)), theirs).alias("theirs"),
         sql.struct(*(of_question(name, result).alias(name) for name in settings.questions)).alias(DETAILS),
     )
-    answers = (
-        _value(column(DETAILS, name), kind).alias(settings.prefix + name)
-        for name, kind in settings.types.items()
-    )
+    answers = (_filled(wide).alias(settings.prefix + wide.name) for wide in wide_columns(settings))
     return rows.select("theirs.*", *answers, sql.col(DETAILS).alias(settings.prefix + DETAILS))
 
 
-def _value(result: Column, kind: str) -> Column:
-    if kind == "text":
-        return result["answer"]
-    value, wanted = result["value"], from_arrow_type(VALUE_TYPES[kind])
-    return sql.from_json(value, wanted.simpleString()) if kind == "list" else value.cast(wanted)
+def _filled(wide: WideColumn) -> Column:
+    text, wanted = column(DETAILS, wide.name, wide.field), from_arrow_type(wide.type)
+    return sql.from_json(text, wanted) if isinstance(wanted, ArrayType) else text.cast(wanted)
 
 
 def _as_bytes(text: Column, settings: Settings) -> Column:

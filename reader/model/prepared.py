@@ -17,7 +17,7 @@ from safetensors import safe_open
 from spanmill.configs import SpanmillError
 from spanmill.reader.model.checkpoint import Exported
 from spanmill.reader.model.families import EncoderConfig
-from spanmill.reader.text.template import Template
+from spanmill.reader.model.template import Template
 
 if TYPE_CHECKING:
     from torch import Tensor

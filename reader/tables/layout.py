@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,13 +12,30 @@ from spanmill.reader.schema import answer_schema
 
 DETAILS = "details"
 NAMING_FIELDS = ("question_name", "question")  # beside the result's own, where questions are named
-VALUE_TYPES = {
+_VALUE_TYPES = {
+    "text": pa.string(),
     "date": pa.date32(),
     "number": pa.float64(),
     "list": pa.list_(pa.string()),
     "passage": pa.string(),
     "yes_no": pa.bool_(),
 }
+
+
+class WideColumn(NamedTuple):
+    """A question's own column. Arrow and Spark each fill it from a field of its answer, which is text."""
+
+    name: str
+    field: str
+    type: pa.DataType  # a list is JSON in the field; any other is a cast of it
+
+
+def wide_columns(settings: Settings) -> list[WideColumn]:
+    types = settings.types if settings.wide else {}
+    return [
+        WideColumn(name, "answer" if kind == "text" else "value", _VALUE_TYPES[kind])
+        for name, kind in types.items()
+    ]
 
 
 def fold(name: str) -> str:
@@ -52,15 +70,13 @@ def laid_out(results: pa.Table, settings: Settings) -> pa.Table:
     if not settings.wide:
         return long
     own = [long.take(np.flatnonzero(which == at)) for at in range(count)]
-    values = [_values(rows, kind) for rows, kind in zip(own, settings.types.values(), strict=True)]
+    values = list(map(_filled, wide_columns(settings), own))
     structs = [rows.to_struct_array().combine_chunks() for rows in own]
     details = pa.StructArray.from_arrays(structs, list(settings.questions))
     return pa.table([*values, details], [*settings.questions, DETAILS])
 
 
-def _values(results: pa.Table, kind: str) -> pa.ChunkedArray | pa.Array:
-    if kind == "list":
-        return pa.array(
-            [value and json.loads(value) for value in results["value"].to_pylist()], VALUE_TYPES[kind]
-        )
-    return results["value"].cast(VALUE_TYPES[kind]) if kind != "text" else results["answer"]
+def _filled(wide: WideColumn, answers: pa.Table) -> pa.ChunkedArray | pa.Array:
+    if pa.types.is_list(wide.type):
+        return pa.array([text and json.loads(text) for text in answers[wide.field].to_pylist()], wide.type)
+    return answers[wide.field].cast(wide.type)

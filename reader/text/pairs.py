@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from spanmill.configs import RequestSettings
+from spanmill.reader.model.template import Template
 from spanmill.reader.text.offsets import EditedText, Places
 from spanmill.reader.text.passages import CLAUSE_HEADING, HEADING, Indices, Passages, cut, is_heading
-from spanmill.reader.text.template import Template
 from spanmill.reader.text.terms import TermIndex
 from spanmill.reader.text.tokens import Tokenised, Tokeniser
 
