@@ -33,7 +33,11 @@ def test_every_shell_example_runs_in_order(tmp_path):
     assert len(rows) == 12
     assert rows["elm-row-printing.md"]["qa_signed"] == date(2025, 3, 5)
     assert rows["birchway-software.pdf"]["qa_details"]["notice"]["note"] == "corrected in review"
-    assert sum((row["qa_details"]["notice"]["score"] or 0) > 0.7 for row in rows.values()) == 9
+    assert sum(row["qa_notice"] is not None for row in rows.values()) == 9
+    assert "reviews: 50 held, 0 lapsed" in printed
+    assert "agreement with the run's own answers" in printed
+    unreviewed = rows["juniper-lifts.txt"]
+    assert (unreviewed["qa_fee"], unreviewed["qa_details"]["fee"]["source"]) == (5300, "guide")
     assert all(len(row["qa_parties"]) > 1 and row["qa_fee"] for row in rows.values())
 
 

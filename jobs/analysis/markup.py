@@ -14,8 +14,8 @@ class _Shown(Markup):
 def highlight(context: str, start: float | None = None, end: float | None = None) -> Markup:
     """The context around `start:end`, with that span marked. A notebook shows it inline."""
     if pd.isna(start) or pd.isna(end):
-        return _Shown("{}{}").format(context[: 2 * REACH], "…" * (len(context) > 2 * REACH))
+        return _Shown("{}{}").format(context[: 2 * REACH], "…" if len(context) > 2 * REACH else "")
     start, end = int(start), int(end)  # pandas holds them as floats beside nulls
-    before = "…" * (start > REACH) + context[max(0, start - REACH) : start]
-    after = context[end : end + REACH] + "…" * (len(context) > end + REACH)
+    before = ("…" if start > REACH else "") + context[max(0, start - REACH) : start]
+    after = context[end : end + REACH] + ("…" if len(context) > end + REACH else "")
     return _Shown("{}<mark>{}</mark>{}").format(before, context[start:end], after)

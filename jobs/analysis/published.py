@@ -82,7 +82,8 @@ class Published:
         if layout.wide:
             return list(schema[layout.prefix + DETAILS].dataType[0].dataType.names)  # type: ignore[index]
         ours = [*(NAMING_FIELDS if layout.questions else ()), *answer_schema(layout.typed).names]
-        ours += ["page"] * (self.record.input_format == DOCUMENTS)
+        if self.record.input_format == DOCUMENTS:
+            ours += ["page", "boxes"]
         return [name for name in ours if layout.prefix + name in schema.names]
 
     def _with_todays_fields(self, result: Column) -> Column:
@@ -157,8 +158,8 @@ def analysis_session(
     settings: Settings, *outputs: Location, labels: Location | None = None, documents: Location | None = None
 ) -> AbstractContextManager[JobSession]:
     """A mistyped local path is refused before Spark starts."""
-    for path in filter(None, (surely_absent(output, settings) for output in outputs)):
-        raise _no_run(f"file:{path}")
+    if absent := [path for output in outputs if (path := surely_absent(output, settings))]:
+        raise _no_run(f"file:{absent[0]}")
     if labels is not None:
         refuse_absent(labels, settings)
     return job_session(settings, *outputs, *filter(None, [labels, documents]))

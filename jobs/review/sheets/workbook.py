@@ -136,7 +136,8 @@ class _Writer:
             and line <= _MOST_LINKS
             and len(row.link) <= _LONGEST_LINK
         ):
-            self._page.write_url(line, at, row.link)
+            # In lower case, the library takes the address for a Windows path, and makes it a relative one.
+            self._page.write_url(line, at, row.link.replace("file:", "FILE:", 1))
             style |= {"font_color": _LINK, "underline": 1}  # the name is written over the address
 
         if isinstance(content, float):

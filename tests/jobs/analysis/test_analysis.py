@@ -158,7 +158,8 @@ def test_the_report_in_a_browser(runs, tmp_path):
         "--disable-background-networking",
     ]
     flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path}"]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0)
+    if os.geteuid() == 0:
+        flags.append("--no-sandbox")
     page = subprocess.run(
         ["chromium", *flags, "--dump-dom", "file://" + write_report(runs[0] / "b")],
         capture_output=True,

@@ -101,7 +101,7 @@ def test_sure_cells_are_graded_and_the_others_are_reviewed_first(answered, tiny)
     cells = {name.value: cell for name, cell in zip(header, row, strict=True)}
     assert list(cells)[2:6] == ["shop", "shop: right?", "shop: correction", "sold_on"]
     assert (cells["Document"].value, cells["To check"].value) == ("letter.txt", "shop; sold_on; total")
-    assert cells["Document"].hyperlink.target.endswith((folder / "new/letter.txt").as_posix())
+    assert cells["Document"].hyperlink.target.lower() == (folder / "new/letter.txt").as_uri().lower()
 
     # One review is pinned, and leaves the lessons that sixty documents taught.
     cells["total: correction"].value = "none"
