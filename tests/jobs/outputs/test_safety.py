@@ -18,6 +18,7 @@ from spanmill.configs import SpanmillError
 from spanmill.jobs import answer_files, evaluate_output, write_report
 from spanmill.jobs.outputs import lock
 from spanmill.jobs.outputs.folder import Output
+from spanmill.jobs.outputs.question_figures import ChangeCounts
 from spanmill.jobs.pipeline import answering
 from spanmill.jobs.runtime.failures import explain
 from spanmill.jobs.runtime.store import Store
@@ -177,7 +178,11 @@ class Killed(BaseException):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_kill_at_any_step_of_publishing_loses_nothing(spark, tiny, tmp_path, monkeypatch, kind):
     swap = caught_swap(kind, spark, tiny, tmp_path)
-    finished = False
+    finished, changes_id = False, "fedcba98-7654-3210-fedc-ba9876543210"
+    new_changes = SPARK_FILE.replace("01234567-89ab-cdef-0123-456789abcdef", changes_id)
+    if kind != "stream":
+        write(swap.before / "changes" / SPARK_FILE, document=["old"])
+        swap.record.changes = ChangeCounts(new=1, changed=0, gone=0, write_id=changes_id)
     for steps in count():
         output, lives = shutil.copytree(swap.before, tmp_path / str(steps)), iter(range(steps))
 
@@ -193,6 +198,7 @@ def test_a_kill_at_any_step_of_publishing_loses_nothing(spark, tiny, tmp_path, m
             folder = Output(store)
             folder.lock.take()
             shutil.copytree(swap.staged, folder.staging.removeprefix("file:") + "/answers")
+            write(Path(folder.staging.removeprefix("file:"), "changes", new_changes), document=["new"])
             with monkeypatch.context() as patch, suppress(Killed):
                 for name in ("move", "delete", "overwrite"):
                     patch.setattr(store, name, mortal(getattr(store, name)))
@@ -204,6 +210,11 @@ def test_a_kill_at_any_step_of_publishing_loses_nothing(spark, tiny, tmp_path, m
                 assert [row["id"] for row in answers(output)] in (swap.old_ids, swap.new_ids)
             with Output(store).locked(swap.record.kind):
                 swap.check(output, finished=True)
+            if kind != "stream":
+                is_new = Output(store).record().run_id == swap.record.run_id
+                assert [path.name for path in output.glob("changes/*")] == [
+                    new_changes if is_new else SPARK_FILE
+                ]
         if finished:
             break
     assert steps > 7
