@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from spanmill.jobs.analysis.search.searching import search_documents, search_questions
     from spanmill.jobs.pipeline.nightly import answer_files
     from spanmill.jobs.pipeline.streaming import stream_files
+    from spanmill.jobs.review.browser.command import review_output
     from spanmill.jobs.review.sheets.export import export_sheet
     from spanmill.jobs.review.teach import teach_guide
     from spanmill.service import serve
@@ -21,6 +22,7 @@ __all__ = [
     "evaluate_output",
     "export_sheet",
     "highlight",
+    "review_output",
     "search_documents",
     "search_questions",
     "serve",
@@ -38,6 +40,7 @@ _MODULES = {
     "highlight": "analysis.markup",
     "search_documents": "analysis.search.searching",
     "search_questions": "analysis.search.searching",
+    "review_output": "review.browser.command",
     "teach_guide": "review.teach",
     "write_report": "analysis.reporting",
 }

@@ -250,6 +250,18 @@ def search(input: str, question: str, as_json: bool, **flags: Any) -> None:
 
 
 @command.command()
+@click.argument("output")
+@click.option("--guide", metavar="GUIDE", help="Write what is learned to this file, after each document.")
+@click.option("--unsure", is_flag=True, help="Start on the cells that are not sure, and not on teaching.")
+@click.option("--documents", metavar="INPUT", help="Where the files are, if they have moved.")
+@_name_col
+@_settings(("host", "port", "sure_precision", "model", "device", "threads", *_SPARK_KEYS))
+def review(output: str, **flags: Any) -> None:
+    """Check and correct OUTPUT's answers in the browser, each in its document, and teach a guide."""
+    jobs.review_output(output, **_given(flags))
+
+
+@command.command()
 @_settings(_SERVE_KEYS)
 def serve(**flags: Any) -> None:
     """Answer over HTTP, as the job would: POST /answer, GET /health, GET /metrics. No Spark is started."""

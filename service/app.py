@@ -24,10 +24,13 @@ from spanmill.reader.result import results_of
 from spanmill.reader.rows import groups_of
 from spanmill.service.batching import Batcher
 from spanmill.service.deployment import Asked, Deployment
-from spanmill.service.guard import ANSWER, Guard, refusal_response
+from spanmill.service.guard import Access, Guard, refusal_response
+from spanmill.service.listening import NO_TELEMETRY
 from spanmill.service.metrics import Metrics
 from spanmill.service.shapes import Answers, Ask, Health, Problem, RefusalError
 from spanmill.service.uploads import Uploads
+
+ANSWER = "/answer"
 
 _REFUSALS = {
     400: "The body cannot be parsed.",
@@ -67,8 +70,7 @@ def build_app(state: State, token: str | None) -> ASGIApp:
         title="spanmill",
         version=version("spanmill"),
         redoc_url=None,
-        # Where an agent has set up OpenTelemetry, FastAPI would hand it errors that quote requests.
-        telemetry=dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False),
+        telemetry=NO_TELEMETRY,
         swagger_ui_parameters={"validatorUrl": None},
     )
     private: dict[str, Any] = {"security": [{"token": []}]} if token else {}
@@ -103,7 +105,14 @@ def build_app(state: State, token: str | None) -> ASGIApp:
     app.add_exception_handler(RefusalError, _explain)
     if token:
         app.openapi()["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    return Guard(app, state.settings, token, state.metrics, state.uploads)
+
+    def count(path: str, status: int, seconds: float) -> None:
+        if path == ANSWER:
+            state.metrics.requests.labels(status).inc()
+            if status == 200:
+                state.metrics.seconds.observe(seconds)
+
+    return Guard(app, Access(token, (ANSWER, "/metrics")), state.uploads, state.settings.verbose, count)
 
 
 async def _explain(_: Request, error: Exception) -> Response:

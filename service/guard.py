@@ -3,22 +3,18 @@
 import hmac
 import logging
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from spanmill.configs import Settings
 from spanmill.configs.addresses import is_loopback
 from spanmill.reader.causes import describe
-from spanmill.service.metrics import Metrics
 from spanmill.service.shapes import RefusalError
 from spanmill.service.uploads import Uploads
-
-ANSWER = "/answer"
-
-_PRIVATE = (ANSWER, "/metrics")  # the rest say nothing of anyone's data
 
 log = logging.getLogger("spanmill")
 
@@ -27,16 +23,45 @@ def refusal_response(refusal: RefusalError) -> JSONResponse:
     return JSONResponse({"error": str(refusal)}, refusal.status, refusal.headers)
 
 
+@dataclass(frozen=True)
+class Access:
+    token: str | None
+    private: tuple[str, ...]  # how the paths start that need it; the rest say nothing of anyone's data
+
+    def check(self, scope: Scope, headers: Headers) -> None:
+        is_private = scope["path"].startswith(self.private)
+        if self.token is None:
+            # A web page can reach loopback by pointing its own host name at it.
+            if not is_loopback(_host_name(headers.get("host", "localhost"))):
+                raise RefusalError(403, "without SPANMILL_TOKEN, only requests to localhost are answered")
+        elif is_private:
+            scheme, _, given = headers.get("authorization", "").partition(" ")
+            if not (
+                hmac.compare_digest(given.encode("latin-1"), self.token.encode())
+                and scheme.lower() == "bearer"
+            ):
+                raise RefusalError(
+                    401, "send the token as Authorization: Bearer TOKEN", {"WWW-Authenticate": "Bearer"}
+                )
+        # A browser sends JSON for another site's page only if the server agrees to it first.
+        is_json = headers.get("content-type", "").partition(";")[0].strip().lower() == "application/json"
+        if scope["method"] == "POST" and is_private and not is_json:
+            raise RefusalError(415, "send JSON, with Content-Type: application/json")
+
+
+@dataclass(frozen=True)
 class Guard:
-    def __init__(
-        self, app: ASGIApp, settings: Settings, token: str | None, metrics: Metrics, uploads: Uploads
-    ) -> None:
-        self._app, self._settings, self._token, self._metrics = app, settings, token, metrics
-        self._uploads = uploads
+    app: ASGIApp
+    access: Access
+    uploads: Uploads
+    verbose: bool
+    count: Callable[[str, int, float], None] | None = (
+        None  # is given each response's path, status and seconds
+    )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
+            return await self.app(scope, receive, send)
         started, status, handed_over = time.perf_counter(), 0, False
 
         async def noting(message: Message) -> None:
@@ -53,39 +78,19 @@ class Guard:
             return {"type": "http.request", "body": body}
 
         try:
-            self._check(scope, headers := Headers(scope=scope))
-            async with self._uploads.body(receive, int(headers.get("content-length", 0))) as body:
+            self.access.check(scope, headers := Headers(scope=scope))
+            async with self.uploads.body(receive, int(headers.get("content-length", 0))) as body:
                 if body is not None:
-                    await self._app(scope, whole_body, noting)
+                    await self.app(scope, whole_body, noting)
         except RefusalError as refusal:
             await refusal_response(refusal)(scope, receive, noting)
         except Exception as error:  # the server would log a traceback, which can quote a request
-            log.error("a request failed: %s", cause := describe(error, self._settings.verbose))
+            log.error("a request failed: %s", cause := describe(error, self.verbose))
             if not status:
                 await refusal_response(RefusalError(500, f"internal error ({cause})"))(scope, receive, noting)
-        if scope["path"] == ANSWER and status:
-            self._metrics.requests.labels(status).inc()
-            if status == 200:
-                self._metrics.seconds.observe(time.perf_counter() - started)
+        if self.count and status:
+            self.count(scope["path"], status, time.perf_counter() - started)
         return None
-
-    def _check(self, scope: Scope, headers: Headers) -> None:
-        if self._token is None:
-            # A web page can reach loopback by pointing its own host name at it.
-            if not is_loopback(_host_name(headers.get("host", "localhost"))):
-                raise RefusalError(403, "without SPANMILL_TOKEN, only requests to localhost are answered")
-        elif scope["path"].rstrip("/") in _PRIVATE:
-            scheme, _, given = headers.get("authorization", "").partition(" ")
-            if not (
-                hmac.compare_digest(given.encode("latin-1"), self._token.encode())
-                and scheme.lower() == "bearer"
-            ):
-                raise RefusalError(
-                    401, "send the token as Authorization: Bearer TOKEN", {"WWW-Authenticate": "Bearer"}
-                )
-        is_json = headers.get("content-type", "").partition(";")[0].strip().lower() == "application/json"
-        if (scope["method"], scope["path"]) == ("POST", ANSWER) and not is_json:
-            raise RefusalError(415, "send JSON, with Content-Type: application/json")
 
 
 def _host_name(header: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 from PIL import Image, ImageOps, ImageSequence
@@ -20,20 +21,24 @@ Image.MAX_IMAGE_PIXELS = None  # ours is checked for each page, with a message o
 
 def image_text(file: DocumentFile) -> DocumentText:
     scanner, pages = Scanner(file), []
-    with Image.open(io.BytesIO(file.content), formats=_FORMATS) as image:
-        for number, frame in enumerate(_pages(image)):
+    with open_image(file.content) as image:
+        for number, frame in enumerate(pages_of(image)):
             file.restart_clock()
             if frame.width * frame.height > MAX_PIXELS:
                 raise UnreadableError(f"the image has over {MAX_PIXELS // 10**6} million pixels")
             page = Page(NO_GLYPHS, *frame.size)
             if scanner.takes_page():
-                picture = _as_shown(frame)
+                picture = as_shown(frame, "L", MOST_PIXELS)
                 page = Page(scanner.read(np.asarray(picture)), *picture.size)
             pages.append(page_lines(page, number))
     return scanner.text_of(pages)
 
 
-def _pages(image: Image.Image) -> Iterator[Image.Image]:
+def open_image(content: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(content), formats=_FORMATS)
+
+
+def pages_of(image: Image.Image) -> Iterator[Image.Image]:
     """Only a TIFF's frames are pages. Those of other formats are previews, depth maps or an animation."""
     if image.format != "TIFF":
         yield image
@@ -43,22 +48,22 @@ def _pages(image: Image.Image) -> Iterator[Image.Image]:
             yield frame
 
 
-def _as_shown(frame: Image.Image) -> Image.Image:
-    """Upright by its EXIF data, grey, on white paper, and with square pixels, which a fax does not have."""
+def as_shown(frame: Image.Image, mode: Literal["L", "RGB"], most_pixels: int) -> Image.Image:
+    """Upright by its EXIF data, on white paper, and with square pixels, which a fax does not have."""
     across, down = (float(dpi) for dpi in frame.info.get("dpi", (1, 1)))
     stretch = across / down if down > 0 and 0.25 <= across / down <= 4 else 1
-    shrink = min(1, (MOST_PIXELS / (frame.width * frame.height * stretch)) ** 0.5)
-    frame.draft("L", (round(frame.width * shrink), round(frame.height * shrink)))  # a JPEG decodes smaller
+    shrink = min(1, (most_pixels / (frame.width * frame.height * stretch)) ** 0.5)
+    frame.draft(mode, (round(frame.width * shrink), round(frame.height * shrink)))  # a JPEG decodes smaller
     if frame.mode.startswith(("I", "F")):  # more than 8 bits
         levels = np.asarray(frame, np.float32)
-        grey = Image.fromarray((levels * (255 / max(levels.max(), 1))).clip(0).astype(np.uint8))
+        flat = Image.fromarray((levels * (255 / max(levels.max(), 1))).clip(0).astype(np.uint8))
     elif frame.has_transparency_data:
-        ink = frame.convert("RGBA").convert("LA")
-        grey = Image.new("L", frame.size, "white")
-        grey.paste(ink, mask=ink)
+        ink = frame.convert("RGBA").convert(mode + "A")
+        flat = Image.new(mode, frame.size, "white")
+        flat.paste(ink, mask=ink)
     else:
-        grey = frame.convert("L")
-    shrink = min(1, (MOST_PIXELS / (grey.width * grey.height * stretch)) ** 0.5)
-    grey = grey.resize((max(1, round(grey.width * shrink)), max(1, round(grey.height * shrink * stretch))))
-    grey.info["exif"] = frame.getexif().tobytes() if frame.format != "TIFF" else b""
-    return ImageOps.exif_transpose(grey)
+        flat = frame.convert(mode)
+    shrink = min(1, (most_pixels / (flat.width * flat.height * stretch)) ** 0.5)
+    flat = flat.resize((max(1, round(flat.width * shrink)), max(1, round(flat.height * shrink * stretch))))
+    flat.info["exif"] = frame.getexif().tobytes() if frame.format != "TIFF" else b""
+    return ImageOps.exif_transpose(flat)

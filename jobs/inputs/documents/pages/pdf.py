@@ -18,7 +18,7 @@ from spanmill.jobs.inputs.limits import UnreadableError
 def pdf_text(file: DocumentFile) -> DocumentText:
     scanner, pages = Scanner(file), []
     comments = characters = 0
-    with closing(_opened(file.content)) as document:
+    with closing(open_pdf(file.content)) as document:
         for number in range(len(document)):
             file.restart_clock()
             page = document[number]
@@ -42,7 +42,7 @@ def pdf_text(file: DocumentFile) -> DocumentText:
     )
 
 
-def _opened(content: bytes) -> pdfium.PdfDocument:
+def open_pdf(content: bytes) -> pdfium.PdfDocument:
     try:
         document = pdfium.PdfDocument(content)
     except pdfium.PdfiumError as error:

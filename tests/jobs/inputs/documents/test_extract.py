@@ -98,7 +98,7 @@ def test_a_parser_that_hangs_or_crashes_costs_only_its_file():
     endless = DocumentFile(b"|a|b|\n|-|-|\n" + b"|*a*|b|\n" * 1_000_000, "md", None, 10**8)
     assert extractor(endless).problem == "the file took over 1 s to read"
     assert extractor(good).text == "fine"
-    threading.Timer(0.3, os.kill, (extractor._child.pid, signal.SIGSEGV)).start()
+    threading.Timer(0.3, os.kill, (extractor._child.process.pid, signal.SIGSEGV)).start()
     crashed = extractor(endless)
     assert (crashed.problem, crashed.may_pass) == ("the file crashed its parser", True)
     assert extractor(good).text == "fine"

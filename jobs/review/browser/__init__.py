@@ -1,0 +1,1 @@
+"""The command's side of the review page: the sample, the files' pages, and the guide."""
