@@ -68,7 +68,7 @@ def review_output(
         start = _starting_guide(path, record)
         start = Guide(lessons=start.lessons, verdicts=[*start.verdicts, *reviews.verdicts])
         fitter = GuideFitter(_model_settings(resolved, record), asked, start, path, resolved.sure_precision)
-        pictures = Pictures(session, documents or record.input)
+        pictures = Pictures(session, documents or record.documents_folder or record.input)
         with closing(fitter), closing(pictures):
             worklist = Worklist(
                 first.documents, None if first.is_all else draw, "unsure" if unsure else "teach"

@@ -10,8 +10,6 @@ from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as sql
 
 from spanmill.jobs.analysis.published import Published
-from spanmill.jobs.cache.segments import read_segments
-from spanmill.jobs.inputs.documents.texts import SCHEMA, TEXTS
 from spanmill.jobs.inputs.formats import DOCUMENTS
 from spanmill.jobs.review.documents import unique_names
 from spanmill.jobs.review.following import Followed
@@ -134,9 +132,8 @@ def _within_memory(texts: Sequence[Row]) -> list[str]:
 
 def _pages(source: Published, paths: Mapping[str, str]) -> dict[str, Pages]:
     """By digest. The table has no word boxes, but the cache of texts has, under each file's hash."""
-    segments = [segment.path for segment in source.segments(TEXTS)]
     rows = (
-        read_segments(source.table.sparkSession, SCHEMA, segments, may_vanish=True)
+        source.stored_texts()
         .where("word_boxes is not null and page_starts is not null")
         .withColumn(CONTEXT, sql.col("text"))
         .where(is_among(document_digest(), paths))
