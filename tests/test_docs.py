@@ -54,7 +54,7 @@ def test_the_python_page_runs(spark, tmp_path):
     # The shared JVM keeps its own working folder.
     code = re.sub(r'"(data|out)/', rf'"{tmp_path}/\1/', "".join(blocks(ROOT / "docs/python.md", "python")))
     exec(code, {})
-    assert (tmp_path / "out/a/report.html").exists()
+    assert "<b>10</b>rows" in (tmp_path / "out/a/report.html").read_text()
 
 
 def test_the_notebook_runs():

@@ -58,7 +58,8 @@ def test_mixed_and_nested_documents_give_a_row_each(tmp_path, monkeypatch):
     for name, reason in bad.items():
         assert (rows[name]["qa_status"], reason in rows[name]["qa_note"]) == ("invalid", True)
     assert record["notes"] == ["skipped 2 file(s) that are not documents: index.csv, logo.svg"]
-    assert write_report(tmp_path / "out").endswith("report.html")
+    write_report(tmp_path / "out")
+    assert f"<b>{len(rows)}</b>rows" in (tmp_path / "out/report.html").read_text()
 
 
 def test_a_table_is_answered_from_its_row_and_a_wide_table_has_its_place(tmp_path):
