@@ -83,7 +83,7 @@ def from_contracts(path):
     questions = {row.field: {"text": row.question} | CONTRACT_TYPES[row.field] for row in rows.itertuples()}
     return questions, [
         Labelled(
-            name,
+            str(name),
             own.context.iloc[0],
             {row.field: contract_values(row.field, row.value) for row in own.itertuples()},
         )
