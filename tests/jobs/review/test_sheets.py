@@ -131,7 +131,7 @@ def test_a_full_disk_gets_a_message_and_leaves_the_earlier_file(tmp_path, name, 
 )
 def test_documents_that_share_a_text_get_a_row_each(tiny, tmp_path, column, names, wanted):
     rows = {column: list(names), "question": ["who", "why"] * 2, "context": ["monks"] * 4}
-    answer_files(write(tmp_path / "in.parquet", **rows), tmp_path / "out", model=tiny)
+    answer_files(write(tmp_path / "in.parquet", pa.table(rows)), tmp_path / "out", model=tiny)
     assert export_sheet(tmp_path / "out", tmp_path / "a.xlsx")["cells"] == 4
     assert list(cells(openpyxl.load_workbook(tmp_path / "a.xlsx"))) == wanted
 
