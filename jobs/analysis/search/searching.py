@@ -29,7 +29,7 @@ _LONGEST_QUESTION = 10_000  # characters
 _PASSAGES_IN_A_TASK = 200
 _ANSWER_WEIGHT = 1.5  # of the answer's score, beside the match of its passage, which is 1 or 2 for the best
 # A passage is too short for a guide or for reading in turns, and its answer is a plain span.
-_PLAIN_READING = {
+_PLAIN_READING: dict[str, Any] = {
     "questions": {},
     "wide": False,
     "type": "text",
