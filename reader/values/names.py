@@ -22,7 +22,10 @@ NOT_A_NAME = (
 _GAP = r"(?:[^\S\n]+|[^\S\n]*\n[^\S\n]*)"  # no blank line
 # A full stop is part of an initial, of "St." and of "Co.". After a longer word it ends the sentence.
 _LETTERS = r"(?:[\w&'’/@!+-]|\.(?=\w)){0,40}(?:(?<!\w{4})\.|(?<=Bros)\.)?"
-_WORD = rf"(?!{NOT_A_NAME})(?:\d{{1,3}}|[a-z]{{1,2}}-?)?[A-ZÀ-ÖØ-ÞĀ-ŽΑ-ΩЁ-Я]{_LETTERS}"  # 3M and eBay too
+_DATE = rf"\w{{3,9}}\.?{_GAP}\d{{1,2}},{_GAP}\d{{4}}\b"  # whose month has a capital too
+_WORD = (
+    rf"(?!{NOT_A_NAME}|{_DATE})(?:\d{{1,3}}|[a-z]{{1,2}}-?)?[A-ZÀ-ÖØ-ÞĀ-ŽΑ-ΩЁ-Я]{_LETTERS}"  # 3M and eBay too
+)
 _INSIDE = rf"(?:(?:of(?: the)?|for|de|du|van|von|der|&|\([A-Z][\w. ]{{1,20}}\)){_GAP})?"
 _SUFFIXES = rf"(?:,?{_GAP}(?:&{_GAP})?(?![a-z]){SUFFIX}\.?){{1,5}}"
 # A company's name ends with its legal form, and may start as it likes.

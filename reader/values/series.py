@@ -20,6 +20,7 @@ _LEAD_IN = re.compile(
     r"""[\s\0"“]*"""
 )
 _CLAUSE = re.compile(r"(?:which|who|but|then|if|so|it|they|he|she|we|this|there)\b")
+_PLACE_BEFORE = re.compile(r"\b(?:in|at|of)\s+\Z")
 _PREPOSITION = re.compile(r"(?:(?:on|by|the|am|le|el)\s+){0,2}")
 
 
@@ -137,6 +138,12 @@ def _names_before(prose: Prose, names: list[Span], floor: int) -> list[Span]:
         name = next((each for each in NAME.finditer(prose.text, low, end) if each.end() == end), None)
         is_series = earlier or len(names) > 1 or found.lastgroup
         if found.end() != start or not name or not is_series:
+            break
+        # The place that ends another company's description: "with offices in Austin, and Acme Ltd".
+        is_place = _PLACE_BEFORE.search(prose.text, low, name.start()) and not is_company(
+            prose.text, Span(*name.span())
+        )
+        if is_place and is_company(prose.text, names[0]):
             break
         # A sentence's first word has a capital whatever it is: "Today, Oslo and Bergen".
         if name.start() == floor and not (found.lastgroup or " " in name[0] or len(earlier) + len(names) > 2):

@@ -143,6 +143,8 @@ def test_the_best_candidate_that_parses_wins_unless_it_is_far_behind_or_a_better
             ["Acme, Inc.", "Smith & Sons Ltd"],
         ),
         ('Kelder B.V. (⟦the "Seller") and Thrane N.V.⟧ agree.', ["Kelder B.V.", "Thrane N.V."]),
+        ('On May 2, 2024, ⟦Oak LLC⟧, a firm ("A"), and Ash, Inc. agree.', ["Oak LLC", "Ash, Inc."]),
+        ('A firm in Austin ("A"), and ⟦Ash, Inc.⟧ agree.', ["Ash, Inc."]),
         ("⟦Ann Lee⟧ came. Then ⟦ann lee⟧ left. ⟦Bo Ray⟧ came.", ["Ann Lee", "Bo Ray"]),
         ("Due on May 1, 2020, ⟦June 2⟧, 2021 and on 3/7/22.", ["May 1, 2020", "June 2, 2021", "3/7/22"]),
         ("Fees are $1,000, $2,500.50 and ⟦$3 million⟧.", ["$1,000", "$2,500.50", "$3 million"]),
