@@ -17,7 +17,7 @@ def ranked(waiting: Sequence[Document], everything: Sequence[Document], mode: Mo
         }
     else:
         worth = _worth_as_examples(waiting, everything)
-    return sorted(waiting, key=lambda document: (not document.is_begun, -worth[document]))
+    return sorted(waiting, key=lambda document: (not document.is_half_done, -worth[document]))
 
 
 def _worth_as_examples(waiting: Sequence[Document], everything: Sequence[Document]) -> dict[Document, float]:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from spanmill.configs import SpanmillError
+from spanmill.reader.causes import reporting_bugs
 from spanmill.reader.rows import Row
 from spanmill.reader.schema import LLM, REVIEW
 from spanmill.service.review.sample import Cell, Document, Suggestion
@@ -54,10 +55,14 @@ class Learning:
         self._wanted += 1
         self._woken.set()
 
-    def finish(self) -> None:
-        """Returns once the guide has every decision."""
+    def stop(self) -> None:
         self._stopping = True
+        self._woken.set()
+
+    def finish(self) -> None:
+        """Returns once the guide has every decision, or else there is a `problem`."""
         self.fit_again()
+        self.stop()
         self._thread.join()
 
     def _run(self) -> None:
@@ -65,11 +70,12 @@ class Learning:
             self._woken.clear()
             wanted = self._wanted
             try:
-                if self.is_behind:
-                    self._fit(wanted)
-                self.is_reading = not self._stopping and self._read_some()
+                with reporting_bugs(verbose=False):
+                    if self.is_behind:
+                        self._fit(wanted)
+                    self.is_reading = not self._stopping and self._read_some()
             except SpanmillError as error:  # reviewing goes on, and the next decision brings another try
-                if str(error) != self.problem:
+                if str(error) != self.problem and not self._stopping:
                     log.warning("nothing was learned: %s", error)
                 self.problem, self._done, self.is_reading = str(error), wanted, False
             if not (self.is_reading or self._stopping):
@@ -77,7 +83,12 @@ class Learning:
 
     def _fit(self, number: int) -> None:
         examples = [document for document in self._worklist.documents if document.is_begun]
-        self.fitted, self.taught_from = self._learner.fit(examples), len(examples)
+        fitted = self._learner.fit(examples)
+        for document in self._worklist.documents:
+            for cell in document.cells:
+                if self._is_taught(cell) and cell.key not in fitted.taught:  # its lesson has gone
+                    cell.reread, document.version = None, document.version + 1
+        self.fitted, self.taught_from = fitted, len(examples)
         self.is_reading, self.problem, self._done = True, None, number
 
     def _read_some(self) -> bool:

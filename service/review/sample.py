@@ -80,3 +80,8 @@ class Document:
     @property
     def is_begun(self) -> bool:
         return any(cell.decision for cell in self.cells)
+
+    @property
+    def is_half_done(self) -> bool:
+        """The daily job leaves sure cells open on purpose."""
+        return self.is_begun and bool(self.open_cells("unsure"))

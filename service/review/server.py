@@ -5,7 +5,7 @@ import socket
 
 import uvicorn
 
-from spanmill.configs import Settings
+from spanmill.configs import Settings, SpanmillError
 from spanmill.service.listening import address_of, process_set_for_serving, server_config
 from spanmill.service.review.app import Desk, build_app
 from spanmill.service.review.views import document_view
@@ -25,5 +25,9 @@ def serve_page(desk: Desk, listener: socket.socket, settings: Settings, token: s
     with process_set_for_serving():
         server.run([listener])
     log.info("every decision is stored")
-    if desk.guide:
-        desk.learning.finish()
+    if not desk.guide:
+        desk.learning.stop()
+        return
+    desk.learning.finish()
+    if desk.learning.problem:
+        raise SpanmillError(f"{desk.guide} lacks the last decisions: {desk.learning.problem}")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from spanmill.configs import SpanmillError
+from spanmill.reader.causes import reporting_bugs
 from spanmill.service.review.choosing import ranked
 from spanmill.service.review.sample import Document, Mode
 from spanmill.service.review.shapes import Leaving, Reason, Visit
@@ -68,11 +69,12 @@ class Worklist:
         free = [document for document in self.waiting(mode) if document not in taken]
         fresh = [document for document in free if document not in skipped]
         usual: Reason = "instructive" if mode == "teach" else "unsure"
-        order = [(each, "begun" if each.is_begun else usual) for each in ranked(fresh, self.documents, mode)]
+        best_first = ranked(fresh, self.documents, mode)
+        order = [(each, "begun" if each.is_half_done else usual) for each in best_first]
         # The sample is in random order, so its first untouched document is a random one.
         lot = next((each for each in fresh if each.drawn_at_random and not each.is_begun), None)
         if mode == "teach" and lot:
-            order.insert(-turn % _AT_RANDOM + sum(each.is_begun for each in fresh), (lot, "random"))
+            order.insert(-turn % _AT_RANDOM + sum(each.is_half_done for each in fresh), (lot, "random"))
         return [*order, *((each, usual) for each in skipped if each in free)]
 
     def take_next(self, leaving: Leaving) -> tuple[Document, Reason] | None:
@@ -91,15 +93,14 @@ class Worklist:
 
     def _draw_more(self, draw: Draw, mode: Mode) -> None:
         try:
-            drawn = draw(self.by_id.keys())
+            with reporting_bugs(verbose=False):
+                drawn = draw(self.by_id.keys())
             self.by_id, self.problem = self.by_id | {document.id: document for document in drawn}, None
             if not any(document.open_cells(mode) for document in drawn):
                 self._drawn_out.add(mode)
         except SpanmillError as error:  # a run may be replacing the table
             log.warning("no more documents could be drawn: %s", error)
-            self.problem, self._next_draw = (
-                f"No more documents could be drawn: {error}",
-                time.monotonic() + _RETRY_SECONDS,
-            )
+            self.problem = f"No more documents could be drawn: {error}"
+            self._next_draw = time.monotonic() + _RETRY_SECONDS
         finally:
             self.is_drawing = False

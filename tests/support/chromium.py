@@ -1,6 +1,7 @@
 """The review page in Chromium. With SCREENSHOTS set to a folder, tests leave their screenshots there."""
 
 import os
+import re
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,7 +34,7 @@ class Tab:
         self.page, self._faults = context.new_page(), []
         self.page.on("pageerror", self._faults.append)
         self.page.on("console", lambda line: "Policy" in line.text and self._faults.append(line.text))
-        own = (url.partition("/?")[0], "blob:")
+        own = (re.match("http://[^/]+", url)[0], "blob:")
         self.page.on("request", lambda asked: asked.url.startswith(own) or self._faults.append(asked.url))
         self.page.goto(url)
 

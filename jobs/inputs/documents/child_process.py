@@ -34,9 +34,9 @@ class ChildProcess:
     def call(
         self, function: Callable[_Arguments, _Result], *given: _Arguments.args, **named: _Arguments.kwargs
     ) -> _Result:
-        child = self.process = (
-            self.process if self.process and self.process.poll() is None else self._started()
-        )
+        if self.process is None or self.process.poll() is not None:
+            self.process = self._started()
+        child = self.process
         assert child.stdin
         assert child.stdout
         try:

@@ -1,6 +1,5 @@
 """The guide that the review page teaches. It is fitted in a process of its own, so that no click waits."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -28,7 +27,6 @@ from spanmill.service.review.sample import Document, Suggestion
 _CANDIDATES = 6
 _WINDOWS = 4  # that the model reads of an untaught question's document, for its runners-up
 _USUAL_DOCUMENTS = 25  # that are taken to have taught a lesson that does not say
-_NICENESS = 10
 
 _Result = TypeVar("_Result")
 
@@ -55,10 +53,9 @@ class GuideFitter:
         self._guide = Guide(lessons=list((self._start.by_question | learned.by_question).values()))
         if self._path and (cells or self._has_written):
             verdicts = _latest([*self._start.verdicts, *(review.verdict for _, _, review in cells)])
+            whole = Guide(lessons=self._guide.lessons, verdicts=verdicts)
             with replacing(self._path) as partial:
-                partial.write_text(
-                    Guide(lessons=self._guide.lessons, verdicts=verdicts).model_dump_json(), "utf-8"
-                )
+                partial.write_text(whole.model_dump_json(), "utf-8")
             self._has_written = True
         advice = {question_key(report.question): report.advice for report in reports if report.advice}
         return Fitted(self._guide.by_question, advice)
@@ -93,7 +90,6 @@ def _latest(verdicts: Iterable[Verdict]) -> list[Verdict]:
 
 @cache
 def _model(settings: ModelSettings) -> LocalModel:
-    os.nice(_NICENESS)
     return LocalModel(open_model(settings.model), settings)
 
 

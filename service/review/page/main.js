@@ -110,6 +110,8 @@ async function poll() {
   }
 }
 
+// Another tab may have this one's document now.
+addEventListener("pagehide", () => request("status", { ...review.visit, document: null }).catch(() => {}));
 addEventListener("popstate", queued(openDocument));
 review.act(openDocument);
 for (;;) {
