@@ -3,6 +3,7 @@
 from typing import get_args
 
 from spanmill.reader.schema import joined_notes
+from spanmill.reader.values.parsing import PARSED_TYPES
 from spanmill.service.review.places import places_in
 from spanmill.service.review.sample import Cell, Document, Mode
 from spanmill.service.review.shapes import CellView, DecidedView, DocumentView, Reason
@@ -35,7 +36,8 @@ def cell_view(document: Document, cell: Cell) -> CellView:
     taken = len(choices)
     for each in suggestion.runners_up:
         place = places.with_value(each.span, cell.request)
-        choices.setdefault(place.value or place.text.casefold(), place)
+        if place.meanings or cell.request.type not in PARSED_TYPES:
+            choices.setdefault(place.value or place.text.casefold(), place)
     if review := cell.decision:
         decided = DecidedView(
             answer=[

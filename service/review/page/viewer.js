@@ -9,6 +9,7 @@ import { byId, element } from "./dom.js";
  *   loading?: Promise<void>, words?: Word[], text?: Text}} Part
  */
 
+const SETTLING = 60; // milliseconds
 const NARROW = 0.6; // width over height, of a till roll
 const scroller = byId("scroller");
 const holder = byId("parts");
@@ -20,15 +21,12 @@ export class Viewer {
   /** @type {Place | null} */ #target = null;
   #asPages = false;
   #zoom = 1;
-  #observer = new IntersectionObserver(
-    (entries) => {
-      for (const { target, isIntersecting } of entries) {
-        const part = isIntersecting && this.partOf(target);
-        if (part) this.#load(part);
-      }
-    },
-    { root: scroller, rootMargin: "400px" },
-  );
+  /** @type {Set<Element>} */ #inView = new Set();
+  #settling = 0;
+  #observer = new IntersectionObserver((entries) => this.#loadInView(entries), {
+    root: scroller,
+    rootMargin: "400px",
+  });
 
   constructor() {
     new ResizeObserver(() => this.#drawAll()).observe(holder);
@@ -41,6 +39,7 @@ export class Viewer {
     this.#document = shown;
     this.#asPages = asPages;
     this.#observer.disconnect();
+    this.#inView.clear();
     this.parts = shown.edges.slice(0, -1).map((start, number) => {
       const marks = element("div", { className: "marks" });
       return { number, start, marks, node: element("div", { className: "part" }, marks) };
@@ -106,6 +105,16 @@ export class Viewer {
     const isInView = own.top > view.top + 20 && own.bottom < view.bottom - 90;
     first.scrollIntoView({ block: isInView ? "nearest" : "center", inline: "nearest" });
     first.remove();
+  }
+
+  /** Pages that only fly past are not fetched, or decisions would wait behind them.
+   * @param {IntersectionObserverEntry[]} entries */
+  #loadInView(entries) {
+    for (const { target, isIntersecting } of entries) this.#inView[isIntersecting ? "add" : "delete"](target);
+    clearTimeout(this.#settling);
+    this.#settling = setTimeout(() => {
+      for (const part of this.parts) if (this.#inView.has(part.node)) this.#load(part);
+    }, SETTLING);
   }
 
   /** @param {Part} part */

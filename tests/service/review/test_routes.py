@@ -18,7 +18,7 @@ INVOICE = (
 
 
 def invoice():
-    found = {"seller": ["Oriel Mills", "Kestrel Foods"], "date": ["05/03/2025"], "total": ["1,000.00"]}
+    found = {"seller": ["Oriel Mills", "Kestrel Foods"], "date": ["05/03/2025"], "total": ["1,000.00", "Net"]}
     return document("a.txt", INVOICE, **found, parties=["Oriel Mills"], renews=[])
 
 
@@ -32,7 +32,8 @@ def notes(count, start=0, **options):
 def test_each_decision_is_stored_as_a_signed_review_with_its_value():
     with page_server([invoice()]) as server:
         reviewer = Reviewer(server.url)
-        seller, date, *_ = reviewer.next()["cells"]
+        seller, date, total, *_ = reviewer.next()["cells"]
+        assert total["runners_up"] == []  # "Net" is no number
         assert [place["text"] for place in seller["suggested"] + seller["runners_up"]] == [
             "Oriel Mills",
             "Kestrel Foods",

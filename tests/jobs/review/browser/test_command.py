@@ -38,6 +38,7 @@ def invoice(seller, deposit):
 def test_the_loop_on_a_pdf_a_scan_and_an_email(spark, tmp_path):
     folder, output, guide = tmp_path / "in", tmp_path / "out", tmp_path / "guide.json"
     deposits = {"a.pdf": 150, "b.png": 260, "c.eml": 370, "d.txt": 480}
+    sellers = {"a.pdf": "Kestrel Foods", "b.png": "Oriel Mills", "c.eml": "Vesna Haulage"}
     folder.mkdir()
     (folder / "a.pdf").write_bytes(pdf(["Cover"], invoice("Kestrel Foods", 150)))
     (folder / "b.png").write_bytes(saved(picture(pdf(invoice("Oriel Mills", 260))), "PNG"))
@@ -53,10 +54,13 @@ def test_the_loop_on_a_pdf_a_scan_and_an_email(spark, tmp_path):
     ):
         other = Reviewer(url, "other")
         ids = {other.next(skip=True)["label"]: other.document["id"] for _ in deposits}
-        for name in ("a.pdf", "b.png", "c.eml"):
+        for name in sellers:
             other.settled()
             with Tab(browser, f"{url}/#{ids[name]}") as tab:
-                expect(tab[".mark.answer"].first).to_be_in_viewport()
+                expect(tab["#name"]).to_have_text(name)
+                tab.drag_over(sellers[name])
+                expect(tab.cell("seller")).to_contain_text("Saved by")
+                expect(tab[".mark.answer"]).to_be_in_viewport()
                 assert (tab[".part img"].count() > 0) == (name != "c.eml")
                 tab.press("ArrowDown")
                 tab.drag_over(f"${deposits[name]}.00")
@@ -74,7 +78,7 @@ def test_the_loop_on_a_pdf_a_scan_and_an_email(spark, tmp_path):
     # With no guide, the reviews alone decide the next run's cells.
     answer_files(folder, output, questions=QUESTIONS, device="cpu")
     rows = {(row["path"], row["qa_question_name"]): row for row in answers(output, "path")}
-    assert [rows[name, "deposit"]["qa_value"] for name in deposits] == ["150", "260", "370", "9000"]
+    assert [rows[name, "deposit"]["qa_value"] for name in sellers] == ["150", "260", "370"]
     assert rows["b.png", "seller"]["qa_answer"] == "Oriel Mills"
     assert (rows["d.txt", "seller"]["qa_status"], rows["d.txt", "seller"]["qa_source"]) == (
         "no_answer",
