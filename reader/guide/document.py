@@ -1,5 +1,6 @@
 """A document as a guide sees it. Each view of it is worked out once, for all the questions that need it."""
 
+import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -12,13 +13,15 @@ from spanmill.reader.guide.sure import Sketch, sketch_of
 from spanmill.reader.guide.words import LOWER, SYLLABLE, Words
 from spanmill.reader.text import pairs
 from spanmill.reader.text.offsets import EditedText
-from spanmill.reader.text.passages import Passages, cut
+from spanmill.reader.text.passages import CLAUSE_HEADING, Passages, cut
 from spanmill.reader.values.excerpt import Span
 
 if TYPE_CHECKING:
     from spanmill.reader.values.lists import Lists
 
 _LONGEST_PASSAGE = 170  # words
+_HEADING_REACH = 200  # characters
+_NUMBERED_HEADING = re.compile(r"\d[\d.]* (?:(?:[A-Z][A-Za-z/-]+[,;]?|of|and) ){0,5}[A-Z][A-Za-z/-]+\. ")
 _KEPT_CHARACTERS = 2_500_000  # of documents whose features stay in memory; each takes about 150 bytes
 _PROSE = 0.4  # the share of words without a capital or a digit
 
@@ -56,6 +59,12 @@ class Document:
     def sentence(self, at: int) -> Span:
         """Without its heading, and with the marks that close it."""
         first, after = self._cut.sentence(at)
+        # The text is not cleaned as a model's is, so its spacing may hide a heading.
+        start = int(self.words.starts[first])
+        opening = " ".join(self.text[start : start + _HEADING_REACH].split())
+        if heading := CLAUSE_HEADING.match(opening) or _NUMBERED_HEADING.match(opening):
+            past = first + len(Words(heading[0]))
+            first = past if past < after - 1 else first
         end = self.words.starts[after] if after < len(self.words) else len(self.text)
         start, last = int(self.words.starts[first]), int(self.words.ends[after - 1])
         marks = self.text[last:end]

@@ -21,6 +21,7 @@ from spanmill.reader.values.excerpt import Span
 from spanmill.reader.values.parsing import PARSED_TYPES
 
 _FOLDS, _MOST_FOLDS = 5, 10  # with no more documents than that, each is left out by itself
+_MOST_MENTIONS = 30  # of one value in one document
 _MOST_RANKED = 150  # documents that a sentence ranker is fitted to, since it holds all their words
 
 _LONG_LIST, _LENGTH_WEIGHT = 3, 0.7  # items, and how much the usual lengths of lists move their thresholds
@@ -79,11 +80,19 @@ class CrossValidation:
         self._fold_count = len(cells) if len(cells) <= _MOST_FOLDS else _FOLDS
         self._folds = np.arange(len(cells)) % self._fold_count
         self._teaching = [cell for cell in self.cells if cell.teaches]
+        # Where documents have several values, such as parties and their short names, each is mentioned all
+        # through the text. They are learned where they are introduced.
+        sizes = [len(cell.items) for cell in cells if cell.items]
+        self._by_first_mention = settings.type == "list" or 2 * sum(size > 1 for size in sizes) > len(sizes)
 
     @cached_property
     def _scorers(self) -> list[SpanScorer]:
         """Without each fold, and last with them all."""
-        documents = [span_learning.Labelled(cell.text, cell.items) for cell in self._teaching]
+        mentions = 1 if self._by_first_mention else _MOST_MENTIONS
+        documents = [
+            span_learning.Labelled(cell.text, [spans[:mentions] for spans in cell.items])
+            for cell in self._teaching
+        ]
         learner = span_learning.SpanLearner(
             self.question, self.settings, documents, lambda text: self._document_of(text).page
         )
@@ -109,7 +118,7 @@ class CrossValidation:
 
     def _likeliest_first(self, cell: Cell) -> list[list[Span]]:
         """A state may be named in an address, and again in the clause that answers. The spans tell which."""
-        if self.by_overlap or self.settings.type == "list" or all(len(spans) == 1 for spans in cell.items):
+        if self.by_overlap or self._by_first_mention or all(len(spans) == 1 for spans in cell.items):
             return cell.items
         found, logits = self._scorers[-1].scored(self._document_of(cell.text).page, self.settings)
 

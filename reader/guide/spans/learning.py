@@ -24,7 +24,6 @@ from spanmill.reader.values.parsing import PARSED_TYPES
 
 _ROUNDS, _ROUGH_ITERATIONS, _ITERATIONS = 2, 15, 40
 _RIVALS, _FEWEST_RIVALS, _ALL_RIVALS = 80, 10, 16_000  # in each round: of a document, and of them all
-_MOST_MENTIONS = 30  # of one value in one document
 _LONGEST, _LENGTH_SLACK = 100, 1.3  # words
 _MOST_WEIGHTS, _LEAST_WEIGHT, _DIGITS = 12_000, 0.005, 3  # that a guide keeps
 
@@ -95,9 +94,8 @@ class SpanLearner:
         )
 
     def _right_runs(self, page: Page, document: Labelled) -> tuple[Indices, Indices, Indices]:
-        """Their first and last words, and which value each is. Of an item, only its first mention."""
-        mentions = 1 if self._is_list else _MOST_MENTIONS
-        places = [(*span, item) for item, spans in enumerate(document.items) for span in spans[:mentions]]
+        """Their first and last words, and which value each is."""
+        places = [(*span, item) for item, spans in enumerate(document.items) for span in spans]
         starts, ends, items = np.array(places, np.int64).reshape(-1, 3).T
         first, last = page.words.covering(starts, ends)
         has_words = first <= last
