@@ -66,7 +66,7 @@ def test_the_loop_on_a_pdf_a_scan_and_an_email(spark, tmp_path):
                 tab.drag_over(f"${deposits[name]}.00")
                 expect(tab.cell("deposit").locator(".value")).to_contain_text(f"{deposits[name]}…")
                 tab.screenshot(name)
-                with tab.page.expect_response("**/decisions"):
+                with tab.page.expect_response("**/next"):
                     tab.press("Enter")
         assert other.settled()["taught_from"] == 3
         deposit = other.open(ids["d.txt"])["cells"][1]
