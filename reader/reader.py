@@ -12,13 +12,13 @@ import pyarrow as pa
 from spanmill.configs import JobSettings, ModelSettings, Settings, SpanmillError, load_settings
 from spanmill.configs.loading import override_settings
 from spanmill.reader.finishing.finish import finish_all
+from spanmill.reader.finishing.layout import check_names, laid_out
 from spanmill.reader.finishing.llm.asking import open_llm
 from spanmill.reader.local_model import LocalModel
 from spanmill.reader.model_cache import open_models
 from spanmill.reader.request import Request
 from spanmill.reader.rows import as_list, checked_rows
 from spanmill.reader.stats import Stats
-from spanmill.reader.tables.layout import check_names, laid_out
 
 if TYPE_CHECKING:
     from spanmill.reader.backends.backend import Backend
@@ -89,7 +89,7 @@ class Reader:
         if frame is None:
             return self._table(questions, [contexts] if isinstance(contexts, str) else contexts, own, request)
 
-        from spanmill.reader.tables import frames  # which imports pandas
+        from spanmill.reader.finishing import frames  # which imports pandas
 
         check_names(map(str, frame.columns), own)
         if questions is None and not own.questions:

@@ -8,7 +8,7 @@ from pyspark.sql.types import BinaryType, DataType, NullType, StringType, Struct
 
 from spanmill.configs import SpanmillError
 from spanmill.configs.errors import suggest
-from spanmill.reader.tables.layout import fold
+from spanmill.reader.finishing.layout import fold
 
 INTERNAL = "_spanmill_"  # starts the names of working columns, which never reach users
 

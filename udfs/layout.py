@@ -9,8 +9,8 @@ from pyspark.sql.types import ArrayType
 
 from spanmill.configs import Settings
 from spanmill.configs.shares import POINTS, share_edges
+from spanmill.reader.finishing.layout import DETAILS, WideColumn, check_names, output_names, wide_columns
 from spanmill.reader.schema import answer_schema
-from spanmill.reader.tables.layout import DETAILS, WideColumn, check_names, output_names, wide_columns
 from spanmill.udfs.columns import INTERNAL, column, find, find_text
 from spanmill.udfs.pages import PAGE_STARTS, with_places
 

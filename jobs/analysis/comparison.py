@@ -14,8 +14,8 @@ from spanmill.jobs.analysis.published import Figures, Published, analysis_sessio
 from spanmill.jobs.cache.keys import ASKED, DOCUMENT, KEY
 from spanmill.jobs.outputs.record import RunRecord
 from spanmill.jobs.runtime.store import Location
+from spanmill.reader.finishing.layout import fold
 from spanmill.reader.schema import REVIEW
-from spanmill.reader.tables.layout import fold
 from spanmill.udfs.columns import INTERNAL
 from spanmill.udfs.finishing import document_digest
 from spanmill.udfs.layout import CONTEXT, NAME, QUESTION, RESULT, VARIANT

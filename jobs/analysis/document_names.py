@@ -4,7 +4,7 @@ from pyspark.sql import Column
 from pyspark.sql import functions as sql
 from pyspark.sql.types import AtomicType, StructType
 
-from spanmill.reader.tables.layout import fold
+from spanmill.reader.finishing.layout import fold
 from spanmill.udfs.columns import find
 from spanmill.udfs.layout import CONTEXT
 

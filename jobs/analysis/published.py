@@ -23,9 +23,9 @@ from spanmill.jobs.outputs.table import read_table, table_columns
 from spanmill.jobs.runtime.local_paths import surely_absent
 from spanmill.jobs.runtime.session import JobSession, job_session
 from spanmill.jobs.runtime.store import Location, Store, literal
+from spanmill.reader.finishing.layout import DETAILS, NAMING_FIELDS
 from spanmill.reader.guide.verdicts import CONFIRMED, CORRECTED
 from spanmill.reader.schema import ANSWERED, MODEL, REVIEW, answer_schema
-from spanmill.reader.tables.layout import DETAILS, NAMING_FIELDS
 from spanmill.udfs.columns import INTERNAL, find_text
 from spanmill.udfs.layout import CONTEXT, NAME, QUESTION, RESULT, VARIANT, result_column
 

@@ -9,7 +9,7 @@ from pyspark.sql import functions as sql
 from pyspark.sql.types import StringType, StructType
 
 from spanmill.jobs.inputs.shards import PATH, Shard
-from spanmill.reader.tables.layout import fold
+from spanmill.reader.finishing.layout import fold
 
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 # Only where the text can be written back from the value: 007 stays text.

@@ -12,7 +12,7 @@ from pyspark.sql import types as spark
 
 from spanmill.configs import SpanmillError
 from spanmill.jobs.runtime.local_disk import linked_path
-from spanmill.reader.tables.layout import fold
+from spanmill.reader.finishing.layout import fold
 from spanmill.udfs.columns import INTERNAL, column
 
 PATH = INTERNAL + "path"  # of a row's file

@@ -25,9 +25,9 @@ from spanmill.jobs.runtime.failures import explain
 from spanmill.jobs.runtime.local_paths import surely_absent
 from spanmill.jobs.runtime.session import JobSession, job_session
 from spanmill.jobs.runtime.store import Location, overlaps
+from spanmill.reader.finishing.layout import fold
 from spanmill.reader.model_cache import open_models
 from spanmill.reader.request import Request
-from spanmill.reader.tables.layout import fold
 from spanmill.udfs.layout import same_columns
 
 log = logging.getLogger("spanmill")

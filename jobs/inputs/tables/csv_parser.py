@@ -24,7 +24,7 @@ from spanmill.jobs.inputs.tables.decoding import (
     wrong_encoding,
 )
 from spanmill.jobs.inputs.tables.file_streams import OpenFile, Parsed
-from spanmill.reader.tables.layout import fold
+from spanmill.reader.finishing.layout import fold
 
 _DELIMITERS = ",;\t|"
 _SEARCHED_LINES = 20

@@ -17,7 +17,7 @@ from spanmill.jobs.inputs.tables.decoding import (
 )
 from spanmill.jobs.inputs.tables.file_streams import OpenFile, Parsed
 from spanmill.jobs.inputs.tables.json_shapes import Shape
-from spanmill.reader.tables.layout import fold
+from spanmill.reader.finishing.layout import fold
 
 MAX_DOCUMENT_BYTES = 256 << 20  # of a file that is not JSON Lines, and so is parsed whole
 

@@ -20,7 +20,7 @@ from spanmill.jobs.inputs.tables.json_parser import as_row
 from spanmill.jobs.inputs.tables.json_shapes import Shape
 from spanmill.jobs.runtime.session import JobSession
 from spanmill.jobs.runtime.store import FileInfo
-from spanmill.reader.tables.layout import fold
+from spanmill.reader.finishing.layout import fold
 
 _SEARCHED_ROWS = 20  # for the header, which may stand under a title
 

@@ -16,7 +16,7 @@ from spanmill.jobs.outputs.catalog.partitions import in_partitions_of, with_othe
 from spanmill.jobs.outputs.guards.conform import conform
 from spanmill.jobs.outputs.guards.losses import Answers
 from spanmill.jobs.outputs.guards.shrink import refuse_losses
-from spanmill.reader.tables.layout import fold, output_names
+from spanmill.reader.finishing.layout import fold, output_names
 from spanmill.udfs.columns import INTERNAL, column, has_column, quoted
 
 _FORMATS = ("iceberg", "delta")

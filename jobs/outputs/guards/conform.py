@@ -5,7 +5,7 @@ from pyspark.sql import functions as sql
 from pyspark.sql import types as spark
 
 from spanmill.configs import SpanmillError
-from spanmill.reader.tables.layout import fold
+from spanmill.reader.finishing.layout import fold
 from spanmill.udfs.columns import column
 
 # Each holds every value of those before it.

@@ -9,8 +9,8 @@ from pyspark.sql import functions as sql
 from pyspark.sql.types import AtomicType
 
 from spanmill.configs import Settings
+from spanmill.reader.finishing.layout import fold, output_names
 from spanmill.reader.schema import ANSWERED, VALID
-from spanmill.reader.tables.layout import fold, output_names
 from spanmill.udfs.columns import column, find
 from spanmill.udfs.layout import result_column
 

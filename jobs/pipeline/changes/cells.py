@@ -8,8 +8,8 @@ from pyspark.sql.types import StructType
 
 from spanmill.jobs.analysis.document_names import document_name, name_columns
 from spanmill.jobs.outputs.guards.losses import Answers
+from spanmill.reader.finishing.layout import DETAILS, fold
 from spanmill.reader.schema import VALID
-from spanmill.reader.tables.layout import DETAILS, fold
 from spanmill.udfs.layout import CONTEXT, result_column
 
 OLD, NEW = "old", "new"  # the columns of a paired cell

@@ -22,9 +22,9 @@ from spanmill.jobs.review.sheets.links import documents_folder, link_to
 from spanmill.jobs.review.sheets.table import Sheet, SheetRow
 from spanmill.jobs.review.sheets.workbook import check_size, write_workbook
 from spanmill.jobs.runtime.store import Location, overlaps
+from spanmill.reader.finishing.layout import fold
 from spanmill.reader.request import Request
 from spanmill.reader.schema import ANSWERED, REVIEW, VALID
-from spanmill.reader.tables.layout import fold
 from spanmill.udfs.columns import INTERNAL
 from spanmill.udfs.finishing import document_digest, in_python, is_reviewed
 from spanmill.udfs.layout import NAME, RESULT, VARIANT

@@ -23,10 +23,10 @@ from spanmill.jobs.review.sheets.judging import Decision, FilledCell, Judge, Unc
 from spanmill.jobs.runtime.session import JobSession
 from spanmill.jobs.runtime.store import Location
 from spanmill.reader import Reader
+from spanmill.reader.finishing.layout import fold
 from spanmill.reader.guide.reviews import Review
 from spanmill.reader.guide.verdicts import question_key
 from spanmill.reader.request import Request
-from spanmill.reader.tables.layout import fold
 
 UNSETTLED = "doubted in review"  # the note of a cell whose correction could not be placed
 

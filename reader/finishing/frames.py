@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from spanmill.configs import Settings, SpanmillError
 from spanmill.configs.errors import suggest
-from spanmill.reader.tables.layout import fold
+from spanmill.reader.finishing.layout import fold
 
 
 def column_of(frame: pd.DataFrame, name: str, option: str) -> "pd.Series[str]":
