@@ -13,13 +13,18 @@ test: lint
 	$(BIN)/pytest -q -m "not slow"
 
 # Each suite needs a JVM with its own jars. Iceberg has none for our Spark yet, so that suite has its own.
-test-services: install $(SERVICES)/ready
+test-services: install $(SERVICES)/ready tests/page_tools/node_modules
+	cd tests/page_tools && npm run -s lint
 	$(BIN)/pytest -q -m slow
 	$(BIN)/pytest -q tests/services/test_s3.py
 	PYTHONPATH=$(SERVICES)/spark SPARK_HOME=$(SERVICES)/spark/pyspark $(BIN)/pytest -q tests/services/test_catalogs.py
 
 $(SERVICES)/ready: tests/services/install.sh
 	PYTHON=$(PYTHON) bash $< $(SERVICES)
+	touch $@
+
+tests/page_tools/node_modules: tests/page_tools/package-lock.json
+	cd tests/page_tools && npm ci --no-audit --no-fund
 	touch $@
 
 lint: install

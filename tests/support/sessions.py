@@ -2,6 +2,8 @@ from contextlib import contextmanager
 
 from pyspark.sql import SparkSession
 
+from spanmill.jobs.runtime.jvm import FOR_SMALL_JOBS
+
 
 @contextmanager
 def local_spark(folder, properties):
@@ -10,6 +12,7 @@ def local_spark(folder, properties):
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.driver.memory": "2g",
+        "spark.driver.extraJavaOptions": " ".join(FOR_SMALL_JOBS),  # compiling would take one of the cores
         "spark.local.dir": str(folder / "scratch"),
         "spark.sql.shuffle.partitions": "4",
         "spark.sql.warehouse.dir": str(folder / "warehouse"),

@@ -36,7 +36,7 @@ def examples():
 
 
 def clone(folder):
-    ignored = shutil.ignore_patterns(".*", "build", "out", "*.egg-info", "__pycache__")
+    ignored = shutil.ignore_patterns(".*", "build", "out", "*.egg-info", "__pycache__", "node_modules")
     copy = shutil.copytree(ROOT, folder / "clone", ignore=ignored)
     (copy / ".venv").symlink_to(ROOT / ".venv")
     return copy

@@ -95,6 +95,6 @@ def test_metrics_reach_a_real_pushgateway(spark, tiny, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("promtool"), reason="needs promtool")
 def test_the_alert_rules_parse():
-    assert "8 rules found" in subprocess.check_output(
+    assert "10 rules found" in subprocess.check_output(
         ["promtool", "check", "rules", ROOT / "configs/alerts.yml"], text=True
     )
