@@ -19,7 +19,7 @@ from spanmill.reader.values.excerpt import Span
 if TYPE_CHECKING:
     from spanmill.reader.values.lists import Lists
 
-_LONGEST_PASSAGE = 170  # words
+_LONGEST_PASSAGE = 125  # words
 _HEADING_REACH = 200  # characters
 _NUMBERED_HEADING = re.compile(r"\d[\d.]* (?:(?:[A-Z][A-Za-z/-]+[,;]?|of|and) ){0,5}[A-Z][A-Za-z/-]+\. ")
 _KEPT_CHARACTERS = 2_500_000  # of documents whose features stay in memory; each takes about 150 bytes

@@ -135,7 +135,7 @@ def _sure_from(chances: NDArray[np.float64], right: NDArray[np.bool_], precision
         return None
     last = supported[-1]
     following = max(floor, chances[last + 1]) if last + 1 < len(chances) else floor
-    return math.floor((chances[last] + following) / 2 * 1e4) / 1e4
+    return math.floor(float(chances[last] + following) / 2 * 1e4) / 1e4
 
 
 class Calibration(Stored):

@@ -192,4 +192,4 @@ class CrossValidation:
         counts = np.arange(min(sizes.max(), _LONG_LIST) + 1)[:, None]
         goes_on, stops = (sizes > counts).sum(axis=1), (sizes == counts).sum(axis=1)
         goes_on[-1], stops[-1] = np.maximum(sizes - counts[-1], 0).sum(), (sizes >= counts[-1]).sum()
-        return np.asarray(np.log((goes_on + 1) / (stops + 1))) * _LENGTH_WEIGHT
+        return np.asarray(np.log((goes_on + 1) / (stops + 1)) * _LENGTH_WEIGHT)

@@ -70,7 +70,7 @@ def plain_letters(text: str) -> str:
 
 
 def _powers(base: int, count: int) -> Hashes:
-    return np.cumprod(np.full(count, base, np.uint64))
+    return np.cumprod(np.full(count, base, np.uint64), dtype=np.uint64)
 
 
 class Words:

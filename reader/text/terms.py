@@ -49,7 +49,8 @@ def rarity(holders: ArrayLike, units: int) -> NDArray[np.float64]:
 
 def damping(lengths: ArrayLike, usual_length: float) -> NDArray[np.float64]:
     """A term that stands `n` times in a unit of this length counts n / (n + damping)."""
-    return _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * np.asarray(lengths) / max(1.0, usual_length))
+    relative = np.asarray(lengths) / max(1.0, usual_length)
+    return np.asarray(_SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * relative))
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ def review_output(
                 first.documents, None if first.is_all else draw, "unsure" if unsure else "teach"
             )
             ledger, learning = Ledger(store, _user()), Learning(worklist, fitter)
-            desk = Desk(worklist, ledger, learning, pictures.of_page, path and path.name)
+            desk = Desk(worklist, ledger, learning, pictures.of_page, path.name if path else None)
             serve_page(desk, listener, resolved, token)
 
 

@@ -82,12 +82,12 @@ class Page:
 
     def best_runs(self, weights: Weights, longest: int, count: int) -> tuple[Candidates, NDArray[np.float32]]:
         """Those of up to `longest` words that score highest by their words, and their whole scores."""
-        opening, closing, inside = (
+        starts, ends, inside = (
             self._scores(weights, edge, np.arange(len(self.words)))
             for edge in (start_features, end_features, inside_features)
         )
         sums = np.cumsum(inside, dtype=np.float64)
-        opening, closing = opening - (sums - inside), np.append(closing + sums, np.full(longest, -np.inf))
+        opening, closing = starts - (sums - inside), np.append(ends + sums, np.full(longest, -np.inf))
         # The best runs start at the words with the best runs, so only those are laid out in full.
         reach = _running_max(closing, longest)[: len(opening)]
         firsts = highest(opening + reach, count)

@@ -26,7 +26,7 @@ _Column = NDArray[Any]  # [span], or [span, several] for a bag
 
 @cache
 def _salt(name: str) -> np.uint64:
-    return scrambled(np.array([zlib.crc32(name.encode())], np.uint64))[0]
+    return np.uint64(scrambled(np.array([zlib.crc32(name.encode())], np.uint64))[0])
 
 
 def slots_of(name: str, values: _Column) -> NDArray[np.int32]:
@@ -53,7 +53,7 @@ def _both(*columns: _Column) -> Hashes:
 
 def _log(counts: _Column, steps: float = 1) -> Indices:
     """Small counts are told apart, and large ones only roughly."""
-    return (np.log2(counts + 1) * steps).astype(np.int64)
+    return np.asarray(np.log2(counts + 1) * steps, np.int64)
 
 
 def start_features(layout: Layout, at: Indices) -> Features:

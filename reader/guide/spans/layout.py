@@ -108,7 +108,7 @@ class Layout:
     def label_near(self, at: Indices, steps: Indices) -> Indices:
         """[word, step]: the words with letters that many before it, or from 0 on, at it and after it."""
         places = np.clip(self.labels_before[at, None] + steps, -1, len(self.labels))
-        return np.append(self.labels, self.count)[places]
+        return np.asarray(np.append(self.labels, self.count)[places])
 
     def near(self, at: Indices, step: int) -> Indices:
         return np.clip(at + step, -1, self.count)
@@ -225,7 +225,7 @@ def repeats(keys: Hashes) -> tuple[Indices, Indices]:
 def scrambled(values: Hashes) -> Hashes:
     """Sums of these differ where sums of the values themselves might not."""
     spread = values * _SPREAD
-    return (spread ^ (spread >> np.uint64(32))) * _SPREAD
+    return np.asarray((spread ^ (spread >> np.uint64(32))) * _SPREAD)
 
 
 def _sums(values: Hashes) -> Hashes:

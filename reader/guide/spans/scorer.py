@@ -20,7 +20,7 @@ _SHORTLIST = 150  # runs of words that are scored as wholes
 _CUTS, _OTHERS = 4, 5  # options: first those that may be other cuts of the same words, and then others
 # An item is judged partly by itself, and partly beside the rest of its document.
 _SHARE_OF_RIVALS = 0.5
-_BRACKETS = ("()", "[]", "（）", "“”", "「」")
+_BRACKETS = (("(", ")"), ("[", "]"), ("（", "）"), ("“", "”"), ("「", "」"))
 
 
 class SpanScorer(Stored):

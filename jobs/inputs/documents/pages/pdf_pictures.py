@@ -24,7 +24,7 @@ def is_garbled(glyphs: Glyphs) -> bool:
     """Whether many of the page's characters are unknown, or are a font's private ones."""
     code = glyphs.code
     is_unknown = (code == UNKNOWN) | ((code >= 0xE000) & (code < 0xF900)) | ((code >= 0x80) & (code < 0xA0))
-    return 4 * np.count_nonzero(is_unknown) > len(code)
+    return 4 * int(np.count_nonzero(is_unknown)) > len(code)
 
 
 def unread_regions(page: pdfium.PdfPage, space: PageSpace, glyphs: Glyphs) -> list[Floats]:
