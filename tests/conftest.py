@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from functools import cache
@@ -44,6 +45,7 @@ def real():
 def spark(tmp_path_factory):
     from sessions import local_spark  # the reader's tests run where there is no Spark
 
+    gc.freeze()  # each job ends with a collection, which would walk all of torch
     # viewfs://test/ is a second scheme, with a file system class of its own.
     mount = {"spark.hadoop.fs.viewfs.mounttable.test.link./mount": tmp_path_factory.getbasetemp().as_uri()}
     with local_spark(tmp_path_factory.mktemp("spark"), mount) as session:

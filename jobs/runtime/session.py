@@ -1,5 +1,6 @@
 """A job's Spark session: the caller's if there is one, and otherwise one that lasts while jobs use it."""
 
+import gc
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -12,6 +13,7 @@ from pyspark.sql import DataFrame, SparkSession
 from spanmill.configs import Settings, SpanmillError
 from spanmill.jobs.runtime.failures import one_line_errors
 from spanmill.jobs.runtime.local_paths import is_small
+from spanmill.jobs.runtime.process import is_command
 from spanmill.jobs.runtime.start import note_success, start_spark
 from spanmill.jobs.runtime.store import Location, Store
 from spanmill.udfs.sessions import current_session, is_connect
@@ -66,6 +68,7 @@ class JobSession:
         """A session that gives back what it holds sooner than the job ends."""
         with ExitStack() as resources:
             yield JobSession(self.spark, self.shared, resources)
+        _release_java_objects()
 
     def read_once(self, frame: DataFrame) -> DataFrame:
         """Keep the rows on the executors' disks until the job ends, where each reading would be costly."""
@@ -98,6 +101,16 @@ def job_session(settings: Settings, *reads: Location, will_infer: bool = False) 
         spark.conf.set("spark.sql.sources.parallelPartitionDiscovery.parallelism", listers)
         yield JobSession(spark, shared, resources)
     note_success()
+    if not is_command.is_set():  # whose JVM ends now
+        _release_java_objects()
+
+
+def _release_java_objects() -> None:
+    """py4j's proxies are cycles, which Python is slow to collect as they are small.
+
+    Each keeps its Java object, and a query keeps its broadcast tables, at up to 64 MB each.
+    """
+    gc.collect()
 
 
 class _SparkOwner:
