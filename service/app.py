@@ -112,7 +112,9 @@ def build_app(state: State, token: str | None) -> ASGIApp:
             if status == 200:
                 state.metrics.seconds.observe(seconds)
 
-    return Guard(app, Access(token, (ANSWER, "/metrics")), state.uploads, state.settings.verbose, count)
+    return Guard(
+        app, Access(token, (ANSWER, "/metrics"), ANSWER), state.uploads, state.settings.verbose, count
+    )
 
 
 async def _explain(_: Request, error: Exception) -> Response:

@@ -27,14 +27,14 @@ def refusal_response(refusal: RefusalError) -> JSONResponse:
 class Access:
     token: str | None
     private: tuple[str, ...]  # how the paths start that need it; the rest say nothing of anyone's data
+    posted: str  # how those start that take a body
 
     def check(self, scope: Scope, headers: Headers) -> None:
-        is_private = scope["path"].startswith(self.private)
         if self.token is None:
             # A web page can reach loopback by pointing its own host name at it.
             if not is_loopback(_host_name(headers.get("host", "localhost"))):
                 raise RefusalError(403, "without SPANMILL_TOKEN, only requests to localhost are answered")
-        elif is_private:
+        elif scope["path"].startswith(self.private):
             scheme, _, given = headers.get("authorization", "").partition(" ")
             if not (
                 hmac.compare_digest(given.encode("latin-1"), self.token.encode())
@@ -45,7 +45,7 @@ class Access:
                 )
         # A browser sends JSON for another site's page only if the server agrees to it first.
         is_json = headers.get("content-type", "").partition(";")[0].strip().lower() == "application/json"
-        if scope["method"] == "POST" and is_private and not is_json:
+        if scope["method"] == "POST" and scope["path"].startswith(self.posted) and not is_json:
             raise RefusalError(415, "send JSON, with Content-Type: application/json")
 
 

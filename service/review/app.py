@@ -58,7 +58,7 @@ def build_app(desk: Desk, token: str | None, verbose: bool) -> ASGIApp:
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
     for kind in (RequestValidationError, RefusalError, SpanmillError):
         app.add_exception_handler(kind, _explain)
-    return _with_headers(Guard(app, Access(token, (f"{_API}/",)), Uploads(_MOST_BODY_BYTES), verbose))
+    return _with_headers(Guard(app, Access(token, (f"{_API}/",), _API), Uploads(_MOST_BODY_BYTES), verbose))
 
 
 def _routes(desk: Desk) -> APIRouter:

@@ -68,7 +68,7 @@ def test_no_rows_give_an_empty_table_with_the_full_schema(spark, tiny, tmp_path)
         write(tmp_path / "in.parquet", pa.table(corpus(1))[:0]), tmp_path / "out", model=tiny
     )
     table = pq.read_table(tmp_path / "out/answers")
-    assert (record["rows"], table.num_rows, table.num_columns) == (0, 0, 13)
+    assert (record["rows"], table.num_rows, table.num_columns) == (0, 0, 15)
 
 
 def test_a_catalog_table_is_an_input(spark, tiny, tmp_path):

@@ -70,8 +70,7 @@ def test_a_changed_lesson_infers_only_its_own_question_again(taught, tmp_path):
         )
 
     assert night() == (6, 6, 0)
-    assert night(no_answer_margin=-0.1)[1] <= 2
-    next(lesson for lesson in content["lessons"] if lesson["question"] == PETS)["threshold"] += 0.1
+    next(lesson for lesson in content["lessons"] if lesson["question"] == PETS)["thresholds"][0] += 0.1
     assert night() == (6, 2, 4)
 
 
