@@ -57,6 +57,7 @@ def test_the_python_page_runs(spark, tmp_path):
     assert "<b>10</b>rows" in (tmp_path / "out/a/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_notebook_runs():
     notebook = nbformat.read(ROOT / "docs/tour.ipynb", 4)
     nbclient.NotebookClient(notebook, resources={"metadata": {"path": ROOT / "docs"}}).execute()

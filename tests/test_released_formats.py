@@ -40,6 +40,7 @@ def test_format_1_opens_and_its_results_are_reused(tmp_path):
         assert counts(answer_files(SAMPLE, output, model=model)) == (10, 0, 9)
         after = answers(output)
         scores = [row.pop("qa_no_answer_score") for row in after]
+        assert {(row.pop("qa_source"), row.pop("qa_sure")) for row in after} == {("model", None)}
         assert after == [row | {"qa_score": row["qa_score"] if row["qa_answer"] else None} for row in before]
         fresh = Reader(model).answer([row["question"] for row in after], [row["context"] for row in after])
         assert scores == pytest.approx(fresh["no_answer_score"].to_pylist(), abs=0.03)
@@ -100,8 +101,7 @@ def test_format_2_keeps_its_reviews_though_its_documents_are_read_differently_no
     record = answer_files(FORMAT_2 / "documents", output, config=FORMAT_2 / "questions.toml", model=model)
     changed = {row["path"] for row in answers(output, "path") if row["context"] != before[row["path"]]}
     assert {"harbour.pdf", "mill.docx"} <= changed <= set(before) - {"quay.txt"}
-    reused = 3 * (4 - len(changed))  # a list is read in another way now
-    assert counts(record) == (16, 16 - reused, reused)
+    assert counts(record) == (16, 13, 3)  # those of quay.txt; a list and a thread are read otherwise now
     assert (record["reviews"]["held"], record["reviews"]["lapsed"]) == (13, 0)
     assert reviewed(output) == REVIEWED
 

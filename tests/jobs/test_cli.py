@@ -32,6 +32,7 @@ def test_a_mistake_gets_one_line_and_no_traceback(tiny, tmp_path, arguments, env
     assert (result.returncode != 0, result.stdout) == (True, "")
 
 
+@pytest.mark.slow
 def test_spark_submit_runs_the_job_and_the_command_evaluates_it(tmp_path):
     command = ["spark-submit", ROOT / "jobs/answer.py", ROOT / "data/sample.jsonl", tmp_path / "out"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -13,6 +13,7 @@ from spanmill.jobs.analysis.terminal import search_text
 pytestmark = pytest.mark.usefixtures("spark")
 
 
+@pytest.mark.slow
 def test_files_and_their_output_give_the_same_documents_passages_pages_and_answers(tiny, tmp_path, caplog):
     folder = shutil.copytree(ROOT / "data/contracts", tmp_path / "in")
     (folder / "broken.pdf").write_bytes(b"%PDF")

@@ -70,6 +70,7 @@ def test_in_an_outage_a_stream_keeps_our_answers_and_loses_no_yes_or_no(tiny, ll
     assert [(row["qa_value"], row["qa_source"]) for row in answers(output)] == [("true", "llm")] * 4
 
 
+@pytest.mark.slow
 def test_yes_or_no_is_a_boolean_that_can_be_graded_and_corrected(tiny, llm, tmp_path):
     source = write(
         tmp_path / "in.parquet", id=[0, 1], context=["the monks began", "the salt trade"], gold=["Yes", "Yes"]

@@ -92,6 +92,7 @@ def test_scans_are_counted_by_a_dry_run_and_are_alone_in_depending_on_ocr(tiny, 
     assert [row["context"].count(LEASE) for row in answers(tmp_path / "out", "path")] == [3, 1, 3, 1]
 
 
+@pytest.mark.slow
 def test_only_new_and_changed_files_are_extracted_the_next_night(tiny, tmp_path):
     folder = fill(
         tmp_path / "in", {f"{at}.txt": f"the monks began {at}" for at in range(40)} | {"bad.pdf": "x"}
