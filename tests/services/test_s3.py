@@ -91,7 +91,7 @@ def test_a_stream_gets_past_its_second_micro_batch_and_restarts(lake, tiny):
 def test_a_passing_read_error_is_retried_and_costs_no_result(lake, bucket, tiny, tmp_path):
     answer_files(lake("in.parquet", together(day(1))), tmp_path / "out", model=tiny)
     bucket.upload(tmp_path / "out", f"{tmp_path.name}/out")  # so that S3A has cached none of it
-    results = {"methods": "GET", "match": r"fresh/.*\.orc$"}
+    results = {"methods": "GET", "match": r"fresh3/.*\.orc$"}
     bucket.refuse(**results)
     with pytest.raises(SpanmillError):
         answer_files(lake("in.parquet"), lake("out"), model=tiny)
