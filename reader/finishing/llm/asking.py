@@ -1,5 +1,6 @@
 """Which rows an LLM is asked about, and asking a few of them at a time."""
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -15,7 +16,7 @@ from spanmill.reader.rows import Row
 
 def is_unsure(confidence: Any, is_yes_no: Any, below: float) -> Any:
     """Of a valid result. Spark gives it columns, so that no other row's text leaves the JVM."""
-    return is_yes_no | (confidence < below) | (below >= 1)
+    return is_yes_no | (confidence < (below if below < 1 else math.inf))
 
 
 class Llm:
