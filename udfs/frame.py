@@ -12,10 +12,8 @@ from spanmill.reader.request import Request
 from spanmill.udfs.finishing import finished
 from spanmill.udfs.layout import REPLY, RESULT, mark_rows, to_output, to_pairs, udf_arguments
 from spanmill.udfs.llm import llm_tasks, replies
-from spanmill.udfs.sessions import is_connect
+from spanmill.udfs.sessions import is_connect, tasks_for_all_cores
 from spanmill.udfs.udf import finishing_udf, reading_udf
-
-_TASKS_PER_SLOT = 2
 
 _Frame = TypeVar("_Frame", DataFrame, pd.DataFrame)
 
@@ -49,12 +47,5 @@ def answer_questions(
 
 
 def _partitions(df: DataFrame) -> int:
-    spark = df.sparkSession
-    if is_connect(spark):  # which does not tell how many cores it has
-        cores = spark.conf.get("spark.default.parallelism", None) or spark.conf.get(
-            "spark.sql.shuffle.partitions"
-        )
-        return int(cores) if cores and cores.isdigit() else 200
-    return max(
-        _TASKS_PER_SLOT * spark.sparkContext.defaultParallelism, 0 if df.isStreaming else len(df.inputFiles())
-    )
+    files = 0 if is_connect(df.sparkSession) or df.isStreaming else len(df.inputFiles())
+    return max(tasks_for_all_cores(df.sparkSession), files)

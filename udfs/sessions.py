@@ -28,3 +28,13 @@ def is_connect(spark: SparkSession) -> bool:
 
 def is_local(master: str | None) -> bool:
     return (master or "").partition("[")[0] == "local"
+
+
+def tasks_for_all_cores(spark: SparkSession) -> int:
+    """Two for each, so that a slow one leaves few of them idle."""
+    if is_connect(spark):  # which does not tell how many cores it has
+        cores = spark.conf.get("spark.default.parallelism", None) or spark.conf.get(
+            "spark.sql.shuffle.partitions"
+        )
+        return int(cores) if cores and cores.isdigit() else 200
+    return 2 * spark.sparkContext.defaultParallelism

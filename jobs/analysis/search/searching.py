@@ -19,6 +19,7 @@ from spanmill.reader.model_cache import open_models
 from spanmill.reader.request import Request
 from spanmill.reader.text.terms import words_of
 from spanmill.udfs.pages import PAGE_STARTS, page_of
+from spanmill.udfs.sessions import tasks_for_all_cores
 from spanmill.udfs.udf import finishing_udf
 
 MOST_RESULTS = 200_000  # questions times `top`
@@ -97,7 +98,8 @@ def _search(
     """The results are few, and are held by the driver, so that nothing of the corpus outlasts the search."""
     spark, count = documents.sparkSession, max(_FEWEST_READ, 2 * top)
     read = finishing_udf(spark, open_models(settings), settings, Request.load(settings))
-    corpus = with_index(documents).persist(StorageLevel.DISK_ONLY)
+    # Spark would keep a shuffle's 200 partitions here, and each later pass would start Python for them all.
+    corpus = with_index(documents.coalesce(tasks_for_all_cores(spark))).persist(StorageLevel.DISK_ONLY)
     try:
         _name_unread(corpus)
         hits = _held(best_passages(corpus, queries, count))

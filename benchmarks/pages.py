@@ -1,8 +1,8 @@
 """PDFs and scans: the speed of extraction, and what its text is worth.
 
-python benchmarks/documents.py speed FOLDER_OF_PDFS       beside an earlier commit, and PDFium's bare text
-python benchmarks/documents.py answers LABELLED           untaught answers from both commits' texts
-python benchmarks/documents.py ocr LABELLED [--peer]      seconds a page, and labelled values in the text
+python benchmarks/pages.py speed FOLDER_OF_PDFS       beside an earlier commit, and PDFium's bare text
+python benchmarks/pages.py answers LABELLED           untaught answers from both commits' texts
+python benchmarks/pages.py ocr LABELLED [--peer]      seconds a page, and labelled values in the text
 
 LABELLED has values.csv and questions.toml, with documents/ for `answers` and scans/ for `ocr`.
 """
