@@ -66,7 +66,7 @@ def estimate(run: Run, source: Source, cache: ResultCache) -> Estimate:
         estimated_seconds=round(seconds + ocr_seconds, 1),
         notes=[
             *source.notes,
-            *["the LLM was not asked, and its time is not counted"] * bool(run.settings.llm_url),
+            *(["the LLM was not asked, and its time is not counted"] if run.settings.llm_url else []),
         ],
     )
 
