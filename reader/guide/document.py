@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable
 from functools import cached_property
+from threading import Lock
 from typing import TYPE_CHECKING
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from spanmill.reader.guide.sentences.features import Features
 from spanmill.reader.guide.spans.candidates import Page
@@ -23,6 +25,7 @@ _LONGEST_PASSAGE = 125  # words
 _HEADING_REACH = 200  # characters
 _NUMBERED_HEADING = re.compile(r"\d[\d.]* (?:(?:[A-Z][A-Za-z/-]+[,;]?|of|and) ){0,5}[A-Z][A-Za-z/-]+\. ")
 _KEPT_CHARACTERS = 2_500_000  # of documents whose features stay in memory; each takes about 150 bytes
+_RECENT_CHARACTERS, _FIXED_CHARACTERS = 400_000, 1000  # the same, in reading; even a short one has a cost
 _PROSE = 0.4  # the share of words without a capital or a digit
 
 
@@ -83,6 +86,15 @@ class Document:
 
 def is_prose(words: Words) -> bool:
     return bool(np.isin(words.kinds[words.starts], (LOWER, SYLLABLE)).sum() >= _PROSE * len(words))
+
+
+@cached(
+    LRUCache(_RECENT_CHARACTERS, getsizeof=lambda document: len(document.text) + _FIXED_CHARACTERS),
+    lock=Lock(),
+)
+def recent_document(text: str) -> Document:
+    """A document's questions may come in separate batches or requests, and it is still cut up only once."""
+    return Document(text)
 
 
 def remembered_documents() -> Callable[[str], Document]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, islice
 
-from spanmill.reader.guide.document import Document
+from spanmill.reader.guide.document import Document, recent_document
 from spanmill.reader.guide.lesson import Lesson, Reading
 from spanmill.reader.guide.options import Decision, Option
 from spanmill.reader.request import Request
@@ -60,7 +60,7 @@ def read_taught(
     held = 0
     for context, group in groupby(lessons, key=lambda at: pairs[at][1]):
         started = time.perf_counter()
-        document = Document(context)
+        document = recent_document(context)
         for at in group:
             draft = Draft(lessons[at], document, requests[at], lessons[at].options(document))
             draft.milliseconds, started = 1000 * (time.perf_counter() - started), time.perf_counter()

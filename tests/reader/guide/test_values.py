@@ -8,6 +8,7 @@ from forms import GERMAN, JAPANESE, delivery_note, japanese_invoice
 from leases import lease
 
 from spanmill.reader import Reader
+from spanmill.reader.guide import document
 from spanmill.reader.guide.document import Document
 from spanmill.reader.guide.matching import value_key
 from spanmill.reader.guide.options import Decision, Option
@@ -100,6 +101,14 @@ def test_nothing_is_sure_in_another_kind_of_document_or_from_a_new_supplier(note
     for text in (supplier, lease(0)[0], japanese_invoice(0)[0], "?!"):
         rows = notes.read(text).values()
         assert {(row["sure"], "unlike the documents" in row["note"]) for row in rows} == {(False, True)}
+
+
+def test_a_document_is_cut_up_once_though_its_questions_come_apart(notes, monkeypatch):
+    cut_up, text = [], delivery_note(777)[0]
+    monkeypatch.setattr(document, "Document", lambda text: cut_up.append(text) or Document(text))
+    for name, question in GERMAN.items():
+        notes.reader.answer({name: question}, [text], guide=notes.path)
+    assert cut_up == [text]
 
 
 def test_a_decision_that_the_margin_changes_is_not_sure(notes):
