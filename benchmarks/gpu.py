@@ -30,6 +30,7 @@ READER = PEER | {
     "platformdirs": "platformdirs",
     "pynvml": "nvidia-ml-py",
     "triton": "triton",
+    "cuda.bindings": "cuda-bindings",
 }
 TESTS = READER | {
     "pytest": "pytest",
@@ -43,11 +44,12 @@ NEEDS = {
     "reference": PEER,
     "one_process": READER,
     "out_of_memory": READER,
+    "reload": READER,
     "shared": READER,
     "transformers_fp16": PEER,
 }
 # The most wanted first, in case time runs out.
-MODEL_STEPS = ("reference", "one_process", "out_of_memory", "shared", "transformers_fp16")
+MODEL_STEPS = ("reference", "one_process", "out_of_memory", "reload", "shared", "transformers_fp16")
 MODELS = ("default", "bert-large", "bert-base")
 STEP_SECONDS = 180
 

@@ -22,6 +22,7 @@ SHAPES = {
 MLPERF_WINDOWS_PER_S = 7878  # BERT-large on one H100, Inference v3.1
 PEER_BATCH = 256
 CHECKED_ROWS = 500
+RELOADS = 3
 LEAST_AGREEMENT = 0.97  # random weights leave some spans nearly tied
 
 
@@ -227,6 +228,30 @@ def out_of_memory(case):
     report(same_after_out_of_memory=same, out_of_memory_retries=reader.stats.counts["out_of_memory"])
     if same < LEAST_AGREEMENT:
         sys.exit("answers differ from transformers in fp32")
+
+
+def reload(case):
+    """A model is dropped while its successor lives, again and again, and others take the freed memory."""
+    from spanmill.reader import Reader
+
+    def load():
+        # Small batches, since cuBLAS needs its workspace most for those.
+        return Reader(case.folder, **case.settings, batch_tokens=512).load()
+
+    with case.on_gpu():
+        reader, same, held = load(), [], []
+        for _ in range(RELOADS):
+            old, reader = reader, load()
+            old.close()
+            taken = torch.ones(2**26, dtype=torch.uint8, device=case.device)
+            same.append(case.agreement(reader.answer(*case.checked)["answer"].to_pylist()))
+            if not taken.all():
+                sys.exit("a graph wrote to memory that is no longer its own")
+            del taken
+            held.append(0 if case.rehearsal else torch.cuda.memory_allocated() / 2**20)
+    report(same_after_reload=min(same), mb_gained_over_reloads=held[-1] - held[0])
+    if min(same) < LEAST_AGREEMENT or reader.stats.facts["path"] != "graphs":
+        sys.exit("after a reload, answers differ from transformers in fp32 or no longer come from graphs")
 
 
 def transformers_fp16(case):

@@ -17,7 +17,7 @@ def lines_of(*command):
 def test_it_starts_with_no_packages_at_all_and_names_those_that_it_needs():
     result, [machine] = lines_of("-S", COMMAND)
     assert (result.returncode, machine["failed"]) == (1, "needs torch, numpy")
-    assert "pip install numba numpy nvidia-ml-py platformdirs" in result.stderr
+    assert "pip install cuda-bindings numba numpy nvidia-ml-py platformdirs" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,8 @@ def test_a_step_that_crashes_or_hangs_keeps_the_figures_that_it_printed(ending, 
 def test_it_rehearses_on_the_cpu():
     result, [*_, figures] = lines_of(COMMAND, "--device", "cpu", "--skip", "tests")
     assert result.returncode == 0, result.stderr
-    assert (figures["same_as_transformers_fp32"], figures["same_after_out_of_memory"]) == (1, 1)
+    for name in ("same_as_transformers_fp32", "same_after_out_of_memory", "same_after_reload"):
+        assert figures[name] == 1
     assert (figures["path"], figures["precision"], figures["fallbacks"]) == ("graphs", "fp16", [])
     assert (
         min(figures[name] for name in ("out_of_memory_retries", "shared_rows_per_s", "times_best_peer")) > 0

@@ -3,20 +3,23 @@
 Under it, the real GPU runner, graph capture, self-checks and fall-backs all run. No CUDA kernel does.
 """
 
+import threading
 import time
 import weakref
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager, nullcontext
-from functools import cache, partial
-from itertools import pairwise
+from functools import partial
+from itertools import count, cycle, pairwise
 from types import SimpleNamespace
 from unittest import mock
 
 import torch
+from cuda.bindings import driver
+from torch.nn.functional import linear
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from spanmill.reader.backends.cuda import gpus, graphs, norm_kernel, nvml, pinned, span_kernels
+from spanmill.reader.backends.cuda import gpus, norm_kernel, nvml, pinned, recorder, span_kernels
 from spanmill.reader.backends.torch_ops import TorchOps
 from spanmill.reader.decoding import decoder
 
@@ -28,8 +31,14 @@ class FakeGpu:
         self.failed = False  # as after a device-side assertion, when every call raises
         self.on_wait = lambda: None
         self.pinned = []  # weak references to page-locked memory
-        self.capture_streams = []
         self.attention = set()  # the kernels that ran
+        self.default_stream = _Stream(0)
+        self.stream_pool = [_Stream(handle) for handle in range(1, 33)]
+        self.capture_streams = set()
+        self.replay_streams = set()
+        self.workspaces = {}  # cuBLAS's, by stream
+        self.pool_turns, self._handles = cycle(self.stream_pool), count(1000)
+        self._thread = threading.local()
 
     def check(self):
         if self.failed:
@@ -39,9 +48,36 @@ class FakeGpu:
         self.pinned.append(weakref.ref(tensor.untyped_storage()))
         return tensor
 
+    def create_stream(self, flags):
+        assert flags == driver.CUstream_flags.CU_STREAM_NON_BLOCKING
+        return driver.CUresult.CUDA_SUCCESS, driver.CUstream(next(self._handles))
+
+    def current_stream(self, device=None):
+        return getattr(self._thread, "stream", self.default_stream)
+
+    def on_stream(self, stream):
+        return mock.patch.object(self._thread, "stream", stream, create=True)
+
+    @contextmanager
     def capture(self, graph, pool, stream, capture_error_mode):
-        self.capture_streams.append(stream)
-        return graph
+        self.capture_streams.add(stream)
+        graph.pool, graph.stream = pool, stream
+        with self.on_stream(stream), mock.patch.object(self._thread, "graph", graph, create=True), graph:
+            yield
+
+    def linear(self, *arguments):
+        """A stream's first multiplication allocates its workspace: in a capture, from the graph's pool."""
+        graph = getattr(self._thread, "graph", None)
+        new = SimpleNamespace(pool=graph and graph.pool, freed=False)
+        workspace = self.workspaces.setdefault(self.current_stream(), new)
+        if graph:
+            graph.workspaces.append(workspace)
+        return linear(*arguments)
+
+    def free_workspaces(self, *streams):
+        for stream in streams or list(self.workspaces):
+            if workspace := self.workspaces.pop(stream, None):
+                workspace.freed = True
 
     def flash(self, q, k, v, q_starts, kv_starts, longest_q, longest_kv, *_, **options):
         assert q.dtype != torch.float32
@@ -70,14 +106,19 @@ def _attend(q, k, v, q_starts, kv_starts, longest):
 class _Stream:
     gpu: FakeGpu
 
-    def __init__(self, device=None):
-        pass
+    def __init__(self, handle, device=None):
+        self.cuda_stream = handle
 
     def synchronize(self):
         self.gpu.check()
 
     def wait_stream(self, other):
         self.gpu.check()
+
+
+class _PoolStream(_Stream):
+    def __new__(cls, device=None):
+        return next(cls.gpu.pool_turns)
 
 
 class _Event:
@@ -101,9 +142,20 @@ class _Event:
 class _Graph(TorchDispatchMode):
     """Replays the very calls that it saw on the very tensors, so what the host decided is frozen in."""
 
+    gpu: FakeGpu
+
     def __init__(self):
         super().__init__()
-        self._calls = []
+        self._gpu, self._calls = self.gpu, []  # it may outlive this pretend GPU's turn
+        self.pool, self.stream, self.workspaces = None, None, []
+
+    def reset(self):
+        """As in torch, this frees the capture stream's workspace, whoever else uses it."""
+        if self.stream:
+            self._gpu.free_workspaces(self.stream)
+        self.stream = None
+
+    __del__ = reset
 
     def __torch_dispatch__(self, operation, types, arguments=(), options=None):
         result = operation(*arguments, **options or {})
@@ -113,6 +165,11 @@ class _Graph(TorchDispatchMode):
         return result
 
     def replay(self):
+        assert self.stream, "the graph was reset"
+        self._gpu.replay_streams.add(self._gpu.current_stream())
+        # Memory that is freed into the graph's own pool stays reserved for it.
+        self._gpu.failed |= any(each.freed and each.pool is not self.pool for each in self.workspaces)
+        self._gpu.check()
         for call, captured in self._calls:
             for old, new in zip(tree_leaves(captured), tree_leaves(call()), strict=True):
                 if isinstance(old, torch.Tensor) and old.data_ptr() != new.data_ptr():
@@ -131,16 +188,18 @@ def _record_stream(tensor, stream):
 @contextmanager
 def fake_gpu(capability=(9, 0)):
     """torch stands in for the Triton kernels, whose interpreter is too slow for a whole model."""
-    gpu = _Stream.gpu = _Event.gpu = FakeGpu()
+    gpu = _Stream.gpu = _Event.gpu = _Graph.gpu = FakeGpu()
     stand_ins = {
         torch.cuda: {
-            "Stream": _Stream,
-            "current_stream": _Stream,
+            "Stream": _PoolStream,
+            "ExternalStream": _Stream,
+            "current_stream": gpu.current_stream,
+            "default_stream": lambda device: gpu.default_stream,
             "Event": _Event,
             "CUDAGraph": _Graph,
             "graph": gpu.capture,
-            "graph_pool_handle": lambda: None,
-            "stream": nullcontext,
+            "graph_pool_handle": object,
+            "stream": gpu.on_stream,
             "device": nullcontext,
             "empty_cache": gpu.check,
             "mem_get_info": lambda device: (0, 0),
@@ -149,11 +208,14 @@ def fake_gpu(capability=(9, 0)):
             "get_device_name": lambda device: "pretend",
             "get_device_properties": lambda device: SimpleNamespace(uuid="pretend"),
         },
+        torch._C: {"_cuda_clearCublasWorkspaces": gpu.free_workspaces},
+        torch.nn.functional: {"linear": gpu.linear},
+        driver: {"cuStreamCreate": gpu.create_stream},
         torch.Tensor: {"pin_memory": lambda tensor: gpu.pin(tensor), "record_stream": _record_stream},
         gpus: {"gpu_count": lambda: 1, "device": lambda index: torch.device("cpu")},
         nvml: {"readings": lambda uuid: {}},
         pinned: {"_spare": defaultdict(list)},
-        graphs: {"_capture_stream": cache(graphs._capture_stream.__wrapped__)},
+        recorder: {"_spare_streams": defaultdict(list)},
         norm_kernel: {"add_norm": _add_norm},
         span_kernels: {"decode": decoder.decode},
     }

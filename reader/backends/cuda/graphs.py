@@ -1,15 +1,14 @@
 """CUDA graphs over a ladder of token counts, so that a batch costs one launch and not hundreds."""
 
 import math
-import threading
 from collections.abc import Callable
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from spanmill.reader.backends.cuda.recorder import GraphRecorder
 from spanmill.reader.batch import Forward, Logits, Windows
 
 _MOST_PADDING = 0.15  # of a batch's own tokens
@@ -20,8 +19,6 @@ _ALIGNMENT = 8
 _TOKENS_PER_WINDOW = 64
 _FEWEST_WINDOWS = 16
 _LONGEST_WINDOW = 512  # the most that the BERT family usually reads
-
-_capturing = threading.Lock()  # torch allows a process one capture at a time
 
 
 def bucket_sizes(budget: int) -> list[int]:
@@ -49,12 +46,12 @@ class GraphedForward:
         self._per_token = torch.zeros((Windows.TOKEN_FIELDS, budget), dtype=torch.int32, device=device)
         self._starts = torch.arange(_window_count(budget) + 1, dtype=torch.int32, device=device)
         self._buckets: list[_Bucket] = []
-        pool = torch.cuda.graph_pool_handle()
+        self._recorder = GraphRecorder(device)
         for size in bucket_sizes(budget):
             count = _window_count(size)
             lengths = np.full(count, min(_LONGEST_WINDOW, size), np.int32)  # sizes attention's grid
             windows = Windows.of([*self._per_token[:, :size], self._starts[: count + 1]], lengths)
-            self._buckets.insert(0, _Bucket(windows, capture(forward, windows, pool)))
+            self._buckets.insert(0, _Bucket(windows, self._recorder.capture(forward, windows)))
 
     def __call__(self, windows: Windows) -> Logits:
         tokens, count = windows.token_count, len(windows.lengths)
@@ -70,28 +67,3 @@ class GraphedForward:
 
 def _window_count(tokens: int) -> int:
     return max(_FEWEST_WINDOWS, tokens // _TOKENS_PER_WINDOW)
-
-
-def capture(forward: Forward, static: Windows, pool: "torch.cuda._POOL_HANDLE") -> Callable[[], Tensor]:
-    """What runs `forward` again on whatever `static` then holds."""
-    device, graph = static.input_ids.device, torch.cuda.CUDAGraph()
-    with _capturing:
-        stream = _capture_stream(device)
-        stream.wait_stream(torch.cuda.current_stream(device))
-        # `torch.cuda.graph` enters the stream too, but does not leave it if the capture fails.
-        with torch.cuda.stream(stream):
-            forward(static)  # on first use cuBLAS sets itself up and Triton compiles, which a capture forbids
-            with torch.cuda.graph(graph, pool=pool, stream=stream, capture_error_mode="thread_local"):
-                values = forward(static).values
-
-    def replay() -> Tensor:
-        graph.replay()
-        return values
-
-    return replay
-
-
-@cache
-def _capture_stream(device: torch.device) -> torch.cuda.Stream:
-    """One for each GPU: cuBLAS keeps a workspace of up to 32 MB for every stream that it has run on."""
-    return torch.cuda.Stream(device)

@@ -26,7 +26,9 @@ class GpuRunner:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        with torch.cuda.device(self.device), without_tf32():
+        # Graphs reuse their buffers, so batches must queue on one stream, whichever the caller is on.
+        compute_stream = torch.cuda.default_stream(self.device)
+        with torch.cuda.device(self.device), torch.cuda.stream(compute_stream), without_tf32():
             yield
 
     @torch.inference_mode()

@@ -11,7 +11,7 @@ from fake_gpu import fake_gpu
 from tiny_models import pairs
 
 from spanmill.reader import Reader
-from spanmill.reader.backends.cuda import graphs
+from spanmill.reader.backends.cuda.recorder import GraphRecorder
 
 ROWS = pairs(60, words=(5, 200))
 ON_GPU = {"device": "cuda", "batch_tokens": 1024}
@@ -60,6 +60,17 @@ def test_a_graph_gives_the_logits_of_the_same_calls_made_one_by_one(tiny):
         with backend.runner.active():
             graphed, eager = backend.forward(windows).values, backend.forward._forward(windows).values
         torch.testing.assert_close(graphed, eager, rtol=0, atol=0.01)
+
+
+@pytest.mark.parametrize("dropped", [0, 1])
+def test_a_model_still_answers_once_another_is_dropped(tiny, dropped):
+    readers = [Reader(tiny, device="cuda", batch_tokens=128) for _ in range(2)]
+    rows = pairs(4, words=(5, 20))
+    [right, _] = (reader.answer(*rows)["answer"] for reader in readers)
+    readers.pop(dropped).close()
+    [kept] = readers
+    assert kept.answer(*rows)["answer"] == right
+    assert (kept.stats.facts["path"], kept.stats.fallbacks) == ("graphs", [])
 
 
 @pytest.mark.parametrize("setting", ["high", "medium", "newer"])
@@ -131,12 +142,12 @@ def test_the_process_outlives_its_gpu_and_exits_cleanly(tiny, tmp_path):
 
 
 def test_a_capture_that_fails_steps_down_to_plain_torch(tiny, monkeypatch):
-    capture = graphs.capture
+    capture = GraphRecorder.capture
 
-    def reading_back(forward, static, pool):
-        return capture(lambda windows: (forward(windows), windows.roles.sum().item())[0], static, pool)
+    def reading_back(recorder, forward, static):
+        return capture(recorder, lambda windows: (forward(windows), windows.roles.sum().item())[0], static)
 
-    monkeypatch.setattr(graphs, "capture", reading_back)
+    monkeypatch.setattr(GraphRecorder, "capture", reading_back)
     reader = Reader(tiny, **ON_GPU)
     assert differences(reader, tiny) <= 1
     assert (reader.stats.facts["path"], reader.stats.facts["precision"]) == ("torch", "fp16")

@@ -1,6 +1,7 @@
 """What a real GPU cannot be made to do on demand: fail, be old, or show when it is waited for."""
 
 import gc
+import random
 import subprocess
 import sys
 import threading
@@ -20,6 +21,7 @@ from spanmill.configs import ModelSettings, SpanmillError
 from spanmill.reader import Reader
 from spanmill.reader.backends.cuda import gpus, graphs, norm_kernel, nvml, pinned, span_kernels
 from spanmill.reader.backends.selection import NoBackendError
+from spanmill.reader.batch import Logits, Windows
 from spanmill.reader.decoding import decoder
 from spanmill.reader.local_model import LocalModel
 
@@ -168,11 +170,55 @@ def test_a_gpu_that_is_older_than_torchs_kernels_is_named(tiny):
 
 
 @pytest.mark.parametrize(("capability", "attention"), [((7, 5), "efficient"), ((8, 0), "flash")])
-def test_attention_suits_the_gpu_and_every_graph_shares_one_stream(tiny, capability, attention):
+def test_attention_suits_the_gpu(tiny, capability, attention):
     with fake_gpu(capability) as gpu:
-        assert [backend_of(Reader(tiny, batch_tokens=size)).name for size in (128, 256)] == 2 * ["graphs"]
+        assert backend_of(Reader(tiny, batch_tokens=128)).name == "graphs"
         assert gpu.attention == {attention}
-        assert len(gpu.capture_streams) > 2 and len(set(gpu.capture_streams)) == 1
+
+
+def small_model():
+    """Its graphs double each token's id, with one multiplication."""
+
+    def forward(windows):
+        return Logits(torch.nn.functional.linear(windows.input_ids[:, None].float(), torch.full((1, 1), 2.0)))
+
+    return graphs.GraphedForward(forward, torch.device("cpu"), 144)
+
+
+def runs(model):
+    ids = torch.tensor([3, 4], dtype=torch.int32)
+    windows = Windows.on_host([ids] * Windows.TOKEN_FIELDS, torch.tensor([0, 2], dtype=torch.int32))
+    return model(windows).values.flatten().tolist() == [6, 8]
+
+
+def test_more_models_than_torch_has_streams_can_be_dropped_in_any_order(pretend):
+    models = [small_model() for _ in range(40)]
+    random.Random(0).shuffle(models)
+    while models:
+        assert all(map(runs, models))
+        models.pop()
+    assert not pretend.capture_streams & set(pretend.stream_pool)  # where uploads, and the user's work, run
+
+
+def test_reloads_reuse_streams_and_leave_no_workspace_behind(pretend):
+    for _ in range(40):
+        model = small_model()  # while the one before it lives, as in a reload
+        assert runs(model)
+    del model
+    assert (len(pretend.capture_streams), list(pretend.workspaces)) == (2, [pretend.default_stream])
+
+
+def test_graphs_survive_the_clearing_of_every_workspace(pretend):
+    model = small_model()
+    torch._C._cuda_clearCublasWorkspaces()  # as a user's torch.compile(mode="reduce-overhead") does
+    assert runs(model)
+
+
+def test_graphs_replay_on_one_stream_whichever_the_caller_is_on(pretend, tiny):
+    reader = Reader(tiny, batch_tokens=128)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        reader.answer(*pairs(1, words=(5, 20)))
+    assert pretend.replay_streams == {pretend.default_stream}
 
 
 def test_heads_that_cudas_attention_refuses_go_straight_to_transformers(pretend, tmp_path):
