@@ -15,7 +15,7 @@ PAGES = shell_examples.pages()
 
 
 def test_the_readme_lists_every_page_and_the_tutorial_shows_its_own_settings():
-    assert set(PAGES) == {ROOT / "README.md", *ROOT.glob("docs/*.md")}
+    assert set(PAGES) == {ROOT / "README.md", *ROOT.glob("docs/**/*.md")}
     assert blocks(ROOT / "docs/tutorial.md", "toml") == [(ROOT / "data/contracts.toml").read_text()]
 
 
@@ -41,10 +41,18 @@ def test_every_shell_example_runs_in_order(tmp_path):
     assert all(len(row["qa_parties"]) > 1 and row["qa_fee"] for row in rows.values())
 
 
+def anchors(page):
+    """As GitHub makes them of its headings."""
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_settings_load(page):
-    for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
-        assert (page.parent / target).exists()
+    for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
     for block in blocks(page, "toml"):
         assert load_settings(**tomllib.loads(block)) != load_settings()
 

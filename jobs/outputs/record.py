@@ -46,7 +46,7 @@ def valid_rows(statuses: Mapping[str, int]) -> int:
 
 
 class RunRecord(BaseModel):
-    """docs/answers.md says what each field means. A field added later needs a default, for older files."""
+    """docs/reference/output.md explains each field. One added later needs a default, for older files."""
 
     format_version: int
     run_id: str

@@ -51,7 +51,8 @@ def test_example_files_load(name):
 
 
 def test_every_setting_is_documented():
-    documented = set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/settings.md").read_text(), re.MULTILINE))
+    page = (ROOT / "docs/reference/settings.md").read_text()
+    documented = set(re.findall(r"^\| `([a-z_]+)`", page, re.MULTILINE))
     assert documented == set(Settings.model_fields)
 
 

@@ -23,7 +23,7 @@ make() { command make --old-file .venv/installed $([ "$1" = demo ] || echo --dry
 
 def pages():
     """In the order in which the README lists them."""
-    listed = re.findall(r"\((docs/\w+\.md)\)", (ROOT / "README.md").read_text().partition("## Docs")[2])
+    listed = re.findall(r"\((docs/[\w/]+\.md)\)", (ROOT / "README.md").read_text().partition("## Docs")[2])
     return [ROOT / name for name in dict.fromkeys(["README.md", *listed])]
 
 
@@ -32,7 +32,13 @@ def blocks(page, language):
 
 
 def examples():
-    return [block for page in pages() for block in blocks(page, "sh")]
+    """Without those that only repeat earlier commands, as a page may to start with one."""
+    kept, seen = [], set()
+    for block in (block for page in pages() for block in blocks(page, "sh")):
+        if not seen.issuperset(lines := block.splitlines()):
+            kept.append(block)
+        seen.update(lines)
+    return kept
 
 
 def clone(folder):

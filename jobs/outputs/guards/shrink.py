@@ -1,4 +1,4 @@
-"""A bad night's input must not replace a good table. docs/nightly.md gives the rules."""
+"""A bad night's input must not replace a good table. docs/reference/safeguards.md gives the rules."""
 
 from collections.abc import Sequence
 from functools import cache
