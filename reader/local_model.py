@@ -2,6 +2,7 @@
 
 import gc
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -58,15 +59,20 @@ class LocalModel:
         self.settings = settings.model_copy(update={"threads": settings.threads or usable_cores()})
         self._gpu, self._backend = gpu, backend
         self._loaded: LoadedModel | None = None
+        self._loading = threading.Lock()  # two of the service's requests may be the first to need it
 
     @property
     def loaded(self) -> "LoadedModel":
-        if self._loaded is None:
-            with _collector_paused(), reporting_bugs(self.settings.verbose):
-                with self.stats.timing("load"):
-                    from spanmill.reader.inference.loaded_model import LoadedModel
-                self._loaded = LoadedModel(self.prepared, self.settings, self.stats, self._gpu, self._backend)
-        return self._loaded
+        with self._loading:
+            if self._loaded is None:
+                self._loaded = self._load()
+            return self._loaded
+
+    def _load(self) -> "LoadedModel":
+        with _collector_paused(), reporting_bugs(self.settings.verbose):
+            with self.stats.timing("load"):
+                from spanmill.reader.inference.loaded_model import LoadedModel
+            return LoadedModel(self.prepared, self.settings, self.stats, self._gpu, self._backend)
 
     def load(self) -> None:
         loaded = self.loaded

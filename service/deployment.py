@@ -36,10 +36,11 @@ class Deployment:
         self.models: list[LocalModel] = [
             known.get(model.label) or LocalModel(model, ModelSettings.of(settings)) for model in setup.models
         ]
-        for model in self.models:
-            if model not in loaded:
-                model.load()
-        self.check_models()
+        if setup.request.may_use_model(settings.questions):  # or else only another question would load it
+            for model in self.models:
+                if model not in loaded:
+                    model.load()
+            self.check_models()
         if settings.typed:  # the parser of dates takes a moment on first use
             find_values("1 May 2020", setup.request.overridden({"type": "date"}))
 

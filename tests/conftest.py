@@ -5,9 +5,11 @@ from functools import cache
 
 import pytest
 import tiny_models
+from forms import GERMAN, delivery_note
 from scripted_llm import scripted_llm
 
 from spanmill.reader import Reader
+from spanmill.reader.teaching import Example, teach
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -34,6 +36,20 @@ def tiny(family):
 def fragile(tmp_path_factory):
     """A model that raises on any row with the word `poison`."""
     return str(tiny_models.add_unknown_token(tiny_models.save(tmp_path_factory.mktemp("fragile")), "poison"))
+
+
+@pytest.fixture(scope="session")
+def notes_guide(tiny, tmp_path_factory):
+    """The path of a guide that answers two of the GERMAN questions by itself, and those questions."""
+    questions = {name: GERMAN[name] for name in ("customer", "order")}
+    examples = [
+        Example(question["text"], text, values[name])
+        for text, values in map(delivery_note, range(12))
+        for name, question in questions.items()
+    ]
+    reader, path = Reader(tiny), tmp_path_factory.mktemp("guide") / "guide.json"
+    path.write_text(teach(reader.model, examples, reader.request)[0].model_dump_json())
+    return str(path), questions
 
 
 @pytest.fixture(scope="session")

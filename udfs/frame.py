@@ -4,17 +4,29 @@ from typing import Any, TypeVar
 
 import pandas as pd
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as sql
 
 from spanmill.configs import load_settings
 from spanmill.reader import Reader
 from spanmill.reader.model_cache import open_models
 from spanmill.reader.request import Request
+from spanmill.udfs.columns import INTERNAL
 from spanmill.udfs.finishing import finished
-from spanmill.udfs.layout import REPLY, RESULT, mark_rows, to_output, to_pairs, udf_arguments
+from spanmill.udfs.layout import (
+    CONTEXT,
+    QUESTION,
+    REPLY,
+    RESULT,
+    mark_rows,
+    to_output,
+    to_pairs,
+    udf_arguments,
+)
 from spanmill.udfs.llm import llm_tasks, replies
 from spanmill.udfs.sessions import is_connect, tasks_for_all_cores
 from spanmill.udfs.udf import finishing_udf, reading_udf
 
+_PLACE = INTERNAL + "place"
 _Frame = TypeVar("_Frame", DataFrame, pd.DataFrame)
 
 
@@ -35,7 +47,7 @@ def answer_questions(
     rows = mark_rows(df, resolved)
     udf = (reading_udf if resolved.llm_url else finishing_udf)(spark, models, resolved, request)
     if partitions != 0:
-        rows = rows.repartition(partitions or _partitions(df))
+        rows = _spread(rows, partitions or _partitions(df), request)
     pairs = to_pairs(rows, resolved).select("*", udf(*udf_arguments(resolved)).alias(RESULT))
     if resolved.llm_url:  # in a stage of its own, whose few tasks bound the requests
         tasks = llm_tasks(resolved, _partitions(df))
@@ -44,6 +56,18 @@ def answer_questions(
             pairs.withColumn(REPLY, replies(spark, models, resolved, request, tasks)), resolved, request
         )
     return to_output(pairs, resolved)
+
+
+def _spread(rows: DataFrame, tasks: int, request: Request) -> DataFrame:
+    """Most of a taught question's cost is cutting its document up, so those of one stay together."""
+    if QUESTION not in rows.columns or not (request.taught and request.taught.lessons):
+        return rows.repartition(tasks)
+    question = sql.col(QUESTION)
+    is_taught = sql.trim(question.cast("string")).isin([each.question for each in request.taught.lessons])
+    # Other questions may be thousands to one context, so they are still shared out.
+    place = sql.xxhash64(CONTEXT, sql.when(~is_taught, question))
+    placed = rows.withColumn(_PLACE, place).repartition(tasks, _PLACE)
+    return placed if rows.isStreaming else placed.sortWithinPartitions(_PLACE)
 
 
 def _partitions(df: DataFrame) -> int:

@@ -21,6 +21,7 @@ from spanmill.jobs.outputs.stored import stored_table
 from spanmill.jobs.pipeline.estimate import estimate
 from spanmill.jobs.pipeline.run import Run
 from spanmill.jobs.pipeline.steps import Target, answer_and_publish
+from spanmill.jobs.runtime.daemon import Preload
 from spanmill.jobs.runtime.failures import explain
 from spanmill.jobs.runtime.local_paths import surely_absent
 from spanmill.jobs.runtime.session import JobSession, job_session
@@ -44,6 +45,7 @@ def answer_files(input: Location, output: Location, **settings: Any) -> dict[str
     is_first_night = bool(surely_absent(output, resolved))
     if not resolved.pushgateway and (resolved.dry_run or is_first_night):
         refuse_absent(input, resolved)
+    preload = _preload(run, will_infer=is_first_night and not resolved.cache)
     with ThreadPoolExecutor(1) as pool:
         models = pool.submit(open_models, run.settings)  # while the JVM starts
         with job_session(
@@ -51,7 +53,7 @@ def answer_files(input: Location, output: Location, **settings: Any) -> dict[str
             input,
             output,
             *filter(None, [resolved.cache]),
-            will_infer=is_first_night and not resolved.cache,
+            preload=preload,
         ) as session:
             source, folder = Input(session, input, run.settings), Output(session.store(output))
             run.run_id = folder.run_id
@@ -73,6 +75,13 @@ def answer_files(input: Location, output: Location, **settings: Any) -> dict[str
                     record, caches = answer_and_publish(run, rows, home, target)
                 _tidy(texts, *caches)
                 return record.as_dict()
+
+
+def _preload(run: Run, will_infer: bool) -> Preload | None:
+    """A later night may find all its results in the cache, but their values are parsed in Python still."""
+    if will_infer and run.request.may_use_model(run.settings.questions):
+        return "model"
+    return "reader" if will_infer or run.settings.typed else None
 
 
 def _cache_home(session: JobSession, run: Run, source: Input, output: Output) -> CacheHome:

@@ -7,8 +7,11 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from typing import Literal
 
-PRELOAD = "SPANMILL_PRELOAD"
+PRELOAD = "SPANMILL_PRELOAD"  # holds a `Preload`
+
+Preload = Literal["reader", "model"]  # what the workers will surely need; the model's libraries take seconds
 
 
 def prefer_unzipped() -> None:
@@ -22,19 +25,21 @@ def prefer_unzipped() -> None:
             return
 
 
-def _import_for_inference() -> None:
+def _preload(with_model: bool) -> None:
     """Once, before the workers fork, in place of once in each. Nothing here starts CUDA or a thread."""
     gc.disable()
     with suppress(Exception):  # a worker meets it again, and reports it
-        for name in ("udfs", "reader.inference.loaded_model", "reader.backends.cpu.ops"):
-            import_module(f"spanmill.{name}")
-        import_module("numba.core.registry").cpu_target.target_context.refresh()
+        import_module("spanmill.udfs")
+        if with_model:
+            import_module("spanmill.reader.inference.loaded_model")
+            import_module("spanmill.reader.backends.cpu.ops")
+            import_module("numba.core.registry").cpu_target.target_context.refresh()
     gc.freeze()
     gc.enable()
 
 
 if __name__ == "__main__":
     prefer_unzipped()
-    if os.environ.get(PRELOAD):
-        _import_for_inference()
+    if preload := os.environ.get(PRELOAD):
+        _preload(with_model=preload == "model")
     runpy.run_module("pyspark.daemon", run_name="__main__")

@@ -8,8 +8,10 @@ from spanmill.configs import Settings
 from spanmill.jobs.runtime.store import Location
 from spanmill.udfs.sessions import current_session
 
-_SMALL_BYTES = 32 << 20  # on disk; up to here, starting Spark takes longer than Spark's own work does
-_SMALL_FILES = 1000
+_SMALL_BYTES = 128 << 20  # on disk; up to here, optimising Spark's code takes longer than running it does
+_SMALL_FILES = 10_000
+# The JVM only hands these to a parser, and their text is a small share of their size.
+_BULKY_SUFFIXES, _TEXT_SHARE = (".pdf", ".docx", ".pptx", ".jpg", ".jpeg", ".png", ".tif", ".tiff"), 0.1
 
 _SITE_SETTINGS = ("SPARK_CONF_DIR", "HADOOP_CONF_DIR", "YARN_CONF_DIR", "HADOOP_HOME", "SPARK_DIST_CLASSPATH")
 
@@ -37,13 +39,14 @@ def surely_absent(location: Location, settings: Settings) -> Path | None:
 
 
 def is_small(*locations: Location) -> bool:
-    size, count = 0, 0
+    size, count = 0.0, 0
     for path in map(_as_local, locations):
         if path is None:
             return False
         try:
             for file in filter(Path.exists, path.rglob("*") if path.is_dir() else [path]):
-                size, count = size + file.stat().st_size, count + 1
+                share = _TEXT_SHARE if file.suffix.lower() in _BULKY_SUFFIXES else 1
+                size, count = size + share * file.stat().st_size, count + 1
                 if size > _SMALL_BYTES or count > _SMALL_FILES:
                     return False
         except OSError:

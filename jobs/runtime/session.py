@@ -11,6 +11,7 @@ from pyspark import SparkContext, StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 
 from spanmill.configs import Settings, SpanmillError
+from spanmill.jobs.runtime.daemon import Preload
 from spanmill.jobs.runtime.failures import one_line_errors
 from spanmill.jobs.runtime.local_paths import is_small
 from spanmill.jobs.runtime.process import is_command
@@ -84,14 +85,14 @@ class JobSession:
 
 
 @contextmanager
-def job_session(settings: Settings, *reads: Location, will_infer: bool = False) -> Iterator[JobSession]:
+def job_session(settings: Settings, *reads: Location, preload: Preload | None = None) -> Iterator[JobSession]:
     """Spark's errors leave this as one line, and the stores that it opened are closed.
 
     Where all that the job `reads` is small, Spark is set up to start quickly rather than to run fast.
-    Where it surely `will_infer`, workers get ready for that meanwhile.
+    Workers import what `preload` names meanwhile.
     """
     small = is_small(*reads)
-    with one_line_errors(), _owner.using(settings, small, will_infer) as shared, ExitStack() as resources:
+    with one_line_errors(), _owner.using(settings, small, preload) as shared, ExitStack() as resources:
         spark = _CopiedSession(shared)
         properties = _SQL | (_SMALL_SQL if small else {})
         for key in properties.keys() - settings.spark.keys():
@@ -121,13 +122,13 @@ class _SparkOwner:
         self._started: SparkSession | None = None
 
     @contextmanager
-    def using(self, settings: Settings, small: bool, will_infer: bool) -> Iterator[SparkSession]:
+    def using(self, settings: Settings, small: bool, preload: Preload | None) -> Iterator[SparkSession]:
         with self._lock:
             spark = current_session()
             if spark is None and SparkContext._active_spark_context:  # the caller has only a context
                 spark = SparkSession.builder.getOrCreate()
             elif spark is None:
-                spark = self._started = start_spark(settings, small, will_infer)
+                spark = self._started = start_spark(settings, small, preload)
             elif is_connect(spark):
                 raise SpanmillError(
                     "jobs need Hadoop's file system, which Spark Connect hides: use answer_questions"

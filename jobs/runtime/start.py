@@ -31,7 +31,7 @@ _JAVA_OPTIONS = ("SPARK_SUBMIT_OPTS", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "
 _archives: dict[str, ClassArchive] = {}
 
 
-def start_spark(settings: Settings, small: bool, will_infer: bool) -> SparkSession:
+def start_spark(settings: Settings, small: bool, preload: daemon.Preload | None) -> SparkSession:
     given = {
         key: str(value).lower() if isinstance(value, bool) else str(value)
         for key, value in settings.spark.items()
@@ -46,8 +46,10 @@ def start_spark(settings: Settings, small: bool, will_infer: bool) -> SparkSessi
         conf.setMaster(with_retries(master))
         if os.environ.setdefault("PYSPARK_PYTHON", sys.executable) == sys.executable:
             conf.setIfMissing("spark.python.daemon.module", daemon.__name__)
-    if preload := will_infer and conf.get("spark.python.daemon.module") == daemon.__name__:
-        conf.setExecutorEnv(daemon.PRELOAD, "1")
+    if conf.get("spark.python.daemon.module") != daemon.__name__:
+        preload = None
+    if preload:
+        conf.setExecutorEnv(daemon.PRELOAD, preload)
     spark = SparkSession.builder.config(conf=conf).getOrCreate()
     if preload:
         threading.Thread(target=_start_daemon, args=[spark], daemon=True).start()
@@ -136,6 +138,8 @@ def spark_defaults(conf: dict[str, str], settings: Settings) -> dict[str, str]:
     """Properties that apply unless the user has set them."""
     defaults = {
         "spark.ui.showConsoleProgress": "false",
+        # To name the line of Python in an error, PySpark 4 calls the JVM several times for each expression.
+        "spark.python.sql.dataFrameDebugging.enabled": str(settings.verbose).lower(),
         "spark.log.level": "INFO" if settings.verbose else "OFF",
     }
     master = conf.get("spark.master", "local[*]")

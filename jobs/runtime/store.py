@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from io import BufferedReader
 from itertools import chain
 from typing import Any
 
@@ -56,10 +57,12 @@ class Store:
         self.root: str = self._system.makeQualified(path).toString()
         # There a folder is only a prefix of names, and a rename copies each file and then deletes it.
         self.is_object_store = self.root.partition(":")[0] in _OBJECT_STORES
+        # With the driver and all of Spark's tasks.
+        self.is_on_one_machine = self.root.startswith(SCHEME) and is_local(spark.sparkContext.master)
         self._disk = None
         if self.root.startswith(SCHEME):
             encoding = jvm.java.lang.System.getProperty("sun.jnu.encoding")
-            self._disk = LocalDisk(encoding, may_link=is_local(spark.sparkContext.master))
+            self._disk = LocalDisk(encoding, may_link=self.is_on_one_machine)
 
     def close(self) -> None:
         if self._disk:
@@ -75,6 +78,14 @@ class Store:
         if self._disk:
             return self._disk.describe(self._disk.on_disk(path))
         return _entry(self._system.getFileStatus(self._path(path)))
+
+    def open_local(self, path: str) -> BufferedReader:
+        """Only where the store `is_on_one_machine`."""
+        assert self._disk
+        try:
+            return self._disk.on_disk(path).open("rb")
+        except OSError as error:
+            raise SpanmillError(f"cannot read {path}: {error.strerror}") from None
 
     def for_spark(self, path: str) -> str:
         """Where Spark can open a file that was listed."""

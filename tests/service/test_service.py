@@ -10,15 +10,21 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
+from forms import delivery_note
 from processes import free_port, listening, spanmill, wait_for
 from scripted_llm import last_word
 from serving import Client, serving
 from tiny_models import pairs
 
-from spanmill.configs import SpanmillError
+from spanmill.configs import SpanmillError, load_settings
 from spanmill.reader import Reader
 from spanmill.reader.inference.engine import Engine
+from spanmill.reader.live_settings import Setup
+from spanmill.reader.model_cache import open_models
+from spanmill.reader.request import Request
 from spanmill.service import server
+from spanmill.service.deployment import Deployment
+from spanmill.service.shapes import Ask
 from spanmill.udfs import answer_questions
 
 ASKS = [{"question": question, "context": context} for question, context in zip(*pairs(40), strict=True)]
@@ -145,6 +151,19 @@ def test_health_follows_a_model_that_dies_and_recovers(tiny, monkeypatch):
             until(lambda: client.call("/health")[0] == 200, serving)
         finally:
             servers[0].should_exit = True
+
+
+def test_a_guide_that_needs_no_model_loads_it_only_for_another_question(tiny, notes_guide):
+    guide, questions = notes_guide
+    settings, (text, values) = load_settings(model=tiny, guide=guide, questions=questions), delivery_note(50)
+    deployment = Deployment(Setup(settings, Request.load(settings), open_models(settings)), None)
+    [model] = deployment.models
+    taught = model.read(deployment.asked(Ask(context=text)).rows)["candidates"].to_pylist()
+    assert (taught[0][0]["text"], model.stats.counts["model_loads"]) == (values["customer"][0], 0)
+    with ThreadPoolExecutor(2) as pool:
+        others = list(pool.map(model.read, [deployment.asked(Ask(**ask)).rows for ask in ASKS[:2]]))
+    assert [table["source"][0].as_py() for table in others] == ["model", "model"]
+    assert model.stats.counts["model_loads"] == 1
 
 
 def until(condition, running):

@@ -12,6 +12,7 @@ def local_spark(folder, properties):
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.driver.memory": "2g",
+        "spark.python.sql.dataFrameDebugging.enabled": "false",
         "spark.driver.extraJavaOptions": " ".join(FOR_SMALL_JOBS),  # compiling would take one of the cores
         "spark.buffer.pageSize": "2m",  # or each small join would take 32 MB
         "spark.local.dir": str(folder / "scratch"),

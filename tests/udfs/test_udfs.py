@@ -1,4 +1,5 @@
 import pytest
+from forms import delivery_note
 from pyspark.sql import functions as sql
 from tables import corpus, expected, write
 
@@ -25,6 +26,18 @@ def test_a_dataframe_gets_the_models_answers_and_keeps_its_columns(spark, tiny, 
     assert [row.id for row in answer_questions(frame, tiny, partitions=0).select(frame.id).collect()] == rows[
         "id"
     ]
+
+
+def test_a_documents_taught_questions_stay_together_and_others_are_shared_out(spark, tiny, notes_guide):
+    guide, questions = notes_guide
+    taught = [(each["text"], delivery_note(at)[0]) for each in questions.values() for at in range(50, 58)]
+    others = [(f"who {at}", "the monks") for at in range(12)]
+    frame = spark.createDataFrame(taught + others, "question string, context string")
+    result = answer_questions(frame, tiny, guide=guide, partitions=3)
+    assert result.columns[:3] == ["question", "context", "qa_answer"]
+    tasks = result.withColumn("task", sql.spark_partition_id()).groupBy("context", "qa_source")
+    counts = [(row.qa_source, row[2]) for row in tasks.agg(sql.count_distinct("task")).collect()]
+    assert sorted(counts) == 8 * [("guide", 1)] + [("model", 3)]
 
 
 def test_the_udf_works_from_sql_with_the_default_model(spark):

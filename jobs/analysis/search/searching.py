@@ -47,7 +47,7 @@ def search_documents(
     """What `spanmill search` does: the `top` documents, best first, each with its best passage."""
     resolved, queries = _settings(settings), _checked([question], top)
     refuse_absent(input, resolved)
-    with job_session(resolved, input, will_infer=True) as session:
+    with job_session(resolved, input, preload="model") as session:
         corpus = corpus_at(session, input, name_col, resolved)
         found = _search(corpus.documents, queries, top, resolved, corpus.stored_texts)
         return [row.asDict() for row in found.drop("question", "rank").collect()]

@@ -48,7 +48,7 @@ def with_stand_ins(
 
 def _sample(blank: DocumentFile, pages: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     """What recognising a file's first pages adds to its time and to its text."""
-    for _, file in files_in(batches, blank):
+    for file in files_in(batches, blank):
         started = time.time()
         counted = set((extractor(file).text or "").splitlines())
         between = time.time()

@@ -1,5 +1,6 @@
 """A folder of documents as a row per file. Texts are cached by a hash of the file's content."""
 
+import hashlib
 from collections.abc import Sequence
 from urllib.parse import quote
 
@@ -10,16 +11,17 @@ from pyspark.sql import functions as sql
 from spanmill.configs import Settings, SpanmillError
 from spanmill.jobs.cache.segment_cache import SegmentCache
 from spanmill.jobs.inputs import limits
-from spanmill.jobs.inputs.documents import extract
 from spanmill.jobs.inputs.documents.document import PAGED_EXTENSIONS
 from spanmill.jobs.inputs.documents.ocr_sample import OCR_WORK, with_stand_ins
-from spanmill.jobs.inputs.documents.texts import SCHEMA, extracted
-from spanmill.jobs.inputs.files import Listing, fixed_root
+from spanmill.jobs.inputs.documents.texts import SCHEMA, blank_file, extracted, text_key
+from spanmill.jobs.inputs.files import Listing, fixed_root, for_each_file
 from spanmill.jobs.inputs.shards import NOTE, PATH, PROBLEM, Shard
+from spanmill.jobs.runtime.cluster import task_slots
 from spanmill.jobs.runtime.session import JobSession
 from spanmill.jobs.runtime.store import FileInfo
 from spanmill.udfs.pages import PAGE_STARTS, WORD_BOXES
 
+_TASKS_PER_SLOT, _FILES_IN_A_TASK = 8, 128
 # The usual local file system cannot open "Re: offer.eml", as it takes the colon for the end of a scheme.
 _READ_OPTIONS = {
     "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
@@ -39,10 +41,8 @@ def read_documents(
         raise SpanmillError(f"{listing.store.root} holds documents, which have no questions: pass --question")
     files = files[: settings.limit]
     readable = [file for file in files if not _refusal(file)]
-    listed = (
-        _contents(session, listing, readable, settings).select("path", "key").collect() if readable else []
-    )
-    keys = {row.path: row.key for row in listed}
+    digests, blank = _digests(session, listing, readable), blank_file(settings)
+    keys = {file.path: text_key(digests[file.path], file.extension, blank) for file in readable}
 
     folder = fixed_root(listing.store)
     folder = folder.rpartition("/")[0] if files[0].path == folder else folder
@@ -82,14 +82,24 @@ def _refusal(file: FileInfo) -> str | None:
     return None if file.size else "the file is empty"
 
 
-def _contents(
-    session: JobSession, listing: Listing, files: Sequence[FileInfo], settings: Settings
-) -> DataFrame:
+def _contents(session: JobSession, listing: Listing, files: Sequence[FileInfo]) -> DataFrame:
     loaded = listing.load(session.spark.read.format("binaryFile").options(**_READ_OPTIONS), files)
-    extension = sql.lower(sql.substring_index("path", ".", -1))
-    how = sql.lit(f"{extract.VERSION} {settings.encoding} {settings.max_context_chars}")
-    key = sql.concat_ws(" ", sql.sha2("content", 256), extension, how)
-    return loaded.select("path", "content", extension.alias("extension"), key.alias("key"))
+    # Spark would put 32 files in a task at most, and each task starts a writer and leaves a file.
+    tasks = max(_TASKS_PER_SLOT * task_slots(session.spark), len(files) // _FILES_IN_A_TASK)
+    return loaded.select("path", "content").coalesce(tasks)
+
+
+def _digests(session: JobSession, listing: Listing, files: Sequence[FileInfo]) -> dict[str, str]:
+    """Each file's SHA-256, by its path."""
+    if not listing.store.is_on_one_machine and files:
+        hashed = _contents(session, listing, files).select("path", sql.sha2("content", 256))
+        return dict(map(tuple, hashed.collect()))
+
+    def digest(file: FileInfo) -> tuple[str, str]:
+        with listing.store.open_local(file.path) as content:
+            return file.path, hashlib.file_digest(content, "sha256").hexdigest()
+
+    return dict(for_each_file(digest, files))  # ten times as fast as a JVM that has just started
 
 
 def _texts(
@@ -109,7 +119,7 @@ def _texts(
         return texts, 0
 
     def contents_of(keys: Sequence[str]) -> DataFrame:
-        return _contents(session, listing, [by_key[key] for key in keys], settings)
+        return _contents(session, listing, [by_key[key] for key in keys])
 
     fresh = extracted(contents_of(pending), settings)
     if cache and writable:

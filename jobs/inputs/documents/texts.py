@@ -1,5 +1,6 @@
 """Documents' texts as Spark rows: extracting them on the executors, and which stored ones still serve."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
 from functools import partial
 from importlib.metadata import version
@@ -11,6 +12,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from spanmill.configs import Settings
 from spanmill.jobs.cache.segment_cache import Contents
+from spanmill.jobs.inputs.documents import extract
 from spanmill.jobs.inputs.documents.document import DocumentFile
 from spanmill.jobs.inputs.documents.isolation import IsolatedExtractor
 
@@ -52,10 +54,15 @@ def blank_file(settings: Settings) -> DocumentFile:
     return DocumentFile(b"", "", settings.encoding, settings.max_context_chars, settings.ocr, max_ocr_pages)
 
 
-def files_in(batches: Iterable[pa.RecordBatch], blank: DocumentFile) -> Iterator[tuple[str, DocumentFile]]:
+def text_key(sha256: str, extension: str, blank: DocumentFile) -> str:
+    """What a file's text is stored under."""
+    return f"{sha256} {extension} {extract.VERSION} {blank.encoding} {blank.max_chars}"
+
+
+def files_in(batches: Iterable[pa.RecordBatch], blank: DocumentFile) -> Iterator[DocumentFile]:
     for batch in batches:
-        for key, content, extension in zip(batch["key"], batch["content"], batch["extension"], strict=True):
-            yield key.as_py(), blank._replace(content=content.as_py(), extension=extension.as_py())
+        for path, content in zip(batch["path"], batch["content"], strict=True):
+            yield blank._replace(content=content.as_py(), extension=path.as_py().rpartition(".")[2].lower())
 
 
 def extracted(contents: DataFrame, settings: Settings) -> DataFrame:
@@ -65,5 +72,7 @@ def extracted(contents: DataFrame, settings: Settings) -> DataFrame:
 def _extract_all(
     blank: DocumentFile, ocr: str, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    for key, file in files_in(batches, blank):
+    for file in files_in(batches, blank):
+        # From the bytes that are parsed, since the file may have changed since it was looked up.
+        key = text_key(hashlib.sha256(file.content).hexdigest(), file.extension, blank)
         yield pa.RecordBatch.from_pylist([extractor(file)._asdict() | {"key": key, "ocr": ocr}], _TEXTS)

@@ -77,6 +77,18 @@ def paired(old: DataFrame, new: DataFrame) -> DataFrame:
     ).drop("shared_text", "place")
 
 
+def all_new(cells: DataFrame) -> DataFrame:
+    """As `paired` gives them where there was no table, but with no shuffle."""
+    none = sql.lit(None).cast(cells.schema["cell"].dataType)
+    return cells.select(
+        "document",
+        "question",
+        none.alias(OLD),
+        sql.col("cell").alias(NEW),
+        sql.lit(True).alias("is_new_text"),
+    )
+
+
 def change_of_pair() -> Column:
     """Null where the value is as it was."""
     before, after = sql.col(OLD)["value"], sql.col(NEW)["value"]

@@ -12,6 +12,7 @@ from spanmill.jobs.outputs.table import write_files
 from spanmill.jobs.pipeline.changes.cells import (
     NEW,
     OLD,
+    all_new,
     cells_of,
     change_of_pair,
     changes_of,
@@ -39,8 +40,9 @@ def measure_changes(
         old = Answers(replaced.read(spark), replaced.record.layout)
     naming = shared_name_columns([old, tonight] if old else [tonight])
     new_cells = cells_of(tonight, naming)
-    pairs = paired(cells_of(old, naming) if old else new_cells.limit(0), new_cells)
-    if writes_changes := bool(naming) and not is_stream:
+    pairs = paired(cells_of(old, naming), new_cells) if old else all_new(new_cells)
+    writes_changes = bool(naming) and not is_stream
+    if writes_changes and old:
         pairs = pairs.persist()
     try:
         counted = _count(pairs)

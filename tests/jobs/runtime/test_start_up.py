@@ -40,6 +40,12 @@ def test_a_name_that_could_mean_something_else_is_left_to_spark(tmp_path, monkey
     assert not local_paths.is_small(ROOT / "data", "s3a://lake/out")
     monkeypatch.setattr(local_paths, "_SMALL_BYTES", 1000)
     assert not local_paths.is_small(ROOT / "data")
+    for name in ("a.PDF", "a.csv"):
+        (tmp_path / name).write_bytes(bytes(5000))
+    assert (local_paths.is_small(tmp_path / "a.PDF"), local_paths.is_small(tmp_path / "a.csv")) == (
+        True,
+        False,
+    )
     monkeypatch.setenv("HADOOP_CONF_DIR", str(tmp_path))
     assert not local_paths.surely_absent("/data/in", Settings())
 

@@ -1,0 +1,91 @@
+"""Memory over many jobs in one Spark session, as a notebook or a stream has, with a tiny model.
+
+python benchmarks/long_session.py [--jobs 200] [--kind job|dataframe|stream]...
+
+Each job has rows of its own. The JVM's figures are taken after a full collection, which leaves all that lives
+in the old generation. `growth` is from halfway to the end: Spark's own history of queries fills up before.
+"""
+
+import gc
+import os
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+import pandas as pd
+import psutil
+from harness import report, tiny_model
+from pyspark.sql import SparkSession
+
+from spanmill.jobs import answer_files, stream_files
+from spanmill.jobs.runtime.jvm import FOR_SMALL_JOBS
+from spanmill.udfs import answer_questions
+
+KINDS = ("job", "dataframe", "stream")
+QUESTIONS = {"who": "who", "when": {"text": "when", "type": "date"}}
+ROWS, SAMPLES = 20, 10
+MB = 2**20
+
+
+def memory(spark):
+    gc.collect()
+    java = spark._jvm.java.lang
+    for _ in range(2):  # the first lets Spark's cleaner see what it may drop
+        java.System.gc()
+        time.sleep(1)
+    usage = java.management.ManagementFactory.getMemoryMXBean()
+    workers = [each for each in psutil.Process().children(recursive=True) if "python" in each.name()]
+    return {
+        "jvm_heap_mb": usage.getHeapMemoryUsage().getUsed() / MB,
+        "jvm_classes_and_code_mb": usage.getNonHeapMemoryUsage().getUsed() / MB,
+        "driver_mb": psutil.Process().memory_info().rss / MB,
+        "largest_worker_mb": max(each.memory_info().rss for each in workers) / MB,
+        "workers": len(workers),
+    }
+
+
+def run_job(spark, kind, rows, folder, number, model):
+    source, settings = folder / "in", {"model": model, "questions": QUESTIONS}
+    source.mkdir(parents=True, exist_ok=True)
+    rows.to_parquet(file := source / f"{number if kind == 'stream' else 0}.parquet")
+    os.utime(file, (1e9 + number, 1e9 + number))  # or a stream would wait for it to settle
+    if kind == "job":
+        answer_files(source, folder / "out", **settings)
+    elif kind == "stream":
+        stream_files(source, folder / "out", drain=True, **settings)
+    else:
+        answer_questions(spark.read.parquet(str(file)), **settings).collect()
+
+
+@click.command()
+@click.option("--jobs", "count", default=200)
+@click.option("--kind", "kinds", type=click.Choice(KINDS), multiple=True, default=KINDS)
+def main(count, kinds):
+    """The kinds take turns."""
+    folder = Path(click.get_current_context().with_resource(TemporaryDirectory()))
+    model, pairs = tiny_model(folder / "model")
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    properties = {
+        "spark.driver.extraJavaOptions": " ".join(FOR_SMALL_JOBS),
+        "spark.driver.host": "127.0.0.1",
+        "spark.log.level": "OFF",
+        "spark.sql.shuffle.partitions": "4",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+    }
+    spark, contexts, samples = SparkSession.builder.config(map=properties).getOrCreate(), pairs(ROWS)[1], []
+    for number in range(1, count + 1):
+        kind = kinds[number % len(kinds)]
+        rows = pd.DataFrame({"id": range(ROWS), "context": [f"{text} {number}" for text in contexts]})
+        run_job(spark, kind, rows, folder / kind, number, str(model))
+        if number % max(1, count // SAMPLES) == 0:
+            samples.append(memory(spark))
+            report(jobs=number, **samples[-1])
+    halfway = samples[(len(samples) - 1) // 2]
+    report(growth={name: round(samples[-1][name] - halfway[name], 1) for name in halfway})
+
+
+if __name__ == "__main__":
+    main()
