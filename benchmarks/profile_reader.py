@@ -12,7 +12,7 @@ from harness import report, sample, timed
 
 from spanmill.configs import DEFAULT_MODEL
 from spanmill.reader import Reader
-from spanmill.reader.backends.cpu import attention, kernels, ops
+from spanmill.reader.backends.cpu import attention, kernels, matmul, ops
 from spanmill.reader.inference.engine import Engine
 
 seconds, precision = Counter(), [None]
@@ -49,6 +49,7 @@ def main(data, model, count, top_k):
     reader.answer(rows.question[:50], rows.context[:50])
     reader.stats.take()
     watch(ops._Int8Matmul, "__call__", "matmul")
+    watch(matmul.PackedMatmul, "__call__", "matmul")
     watch(attention, "attend", "attention")
     watch(kernels, "quantise", "quantise")
     watch(kernels, "add_norm", "add_norm")

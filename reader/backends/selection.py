@@ -28,7 +28,13 @@ from spanmill.reader.stats import Stats
 if TYPE_CHECKING:
     from spanmill.reader.backends.cuda.kernel_checks import CheckedKernels
 
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.int8}
+_DTYPES = {
+    "fp32": torch.float32,
+    "bf16": torch.bfloat16,
+    "fp16": torch.float16,
+    "int16": torch.int16,  # only for close calls
+    "int8": torch.int8,
+}
 
 _FP32_ERROR = 0.01  # logits; rounding alone stays under 0.001
 _MAX_ERROR = 0.12  # logits; past this, scores move by more than 0.05
@@ -99,13 +105,22 @@ def _load_and_check(target: Target, option: _Option, precision: str, probes: int
         else:
             backend, deviation = _with_shortlist(target, backend, Reference.of(target.prepared, probes))
             if deviation.mean <= _MAX_ERROR and deviation.worst < torch.inf:
-                finer = "bf16" if precision == "int8" and has_bf16() else "fp32"
                 return replace(
                     backend,
                     error=deviation.mean,
-                    load_finer=partial(select_backend, target, finer, _FINER_PROBES),
+                    load_finer=partial(select_backend, target, _finer(precision), _FINER_PROBES),
                 )
     return f"logits off by up to {deviation.worst:.2g}"
+
+
+def _finer(precision: str) -> str:
+    if precision != "int8":
+        return "fp32"
+    if has_bf16():
+        return "bf16"
+    from spanmill.reader.backends.cpu.kernels import HAS_AVX2  # int8 has imported numba already
+
+    return "int16" if HAS_AVX2 else "fp32"
 
 
 def _deviation(backend: Backend, reference: Reference) -> Deviation:
@@ -148,7 +163,7 @@ def _options(target: Target, precision: str) -> Iterator[_Option]:
     own = list((_gpu_options if on_gpu else _cpu_options)(target, config, dtype)) if config else []
     yield from own
     # On a GPU, transformers in half precision would use the very kernels that just failed.
-    if precision == "fp32" or (precision != "int8" and not (on_gpu and own)):
+    if precision == "fp32" or (dtype.is_floating_point and not (on_gpu and own)):
         yield _Option("transformers", partial(_transformers, target, dtype), padded=True)
 
 
@@ -159,7 +174,7 @@ def _cpu_options(target: Target, config: EncoderConfig, dtype: torch.dtype) -> I
         if ops.fits(config):
             cpu_ops = ops.CpuOps(dtype, target.prepared.tensors("moments/"))
             yield _Option("onednn", partial(_encoder, target, config, cpu_ops))
-    if dtype != torch.int8:
+    if dtype.is_floating_point:
         yield _Option("torch", partial(_encoder, target, config, TorchOps(dtype=dtype)))
 
 

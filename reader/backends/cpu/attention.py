@@ -17,10 +17,9 @@ from spanmill.reader.backends.cpu.kernels import (
     read,
     scratch,
 )
+from spanmill.reader.backends.cpu.matmul import ROWS, multiply_pairs
 from spanmill.reader.backends.cpu.simd import (
     absolute,
-    add_dot,
-    as_floats,
     largest,
     load,
     maximum,
@@ -32,30 +31,7 @@ from spanmill.reader.backends.cpu.simd import (
     total,
 )
 
-_ROWS = 6  # twelve registers of sums
 _LEVELS = 32767  # of weights and values: weights add up to one, so their products fit in 32 bits
-
-
-@inline
-def _multiply(left: Array, pitch: int, panel: Array, first: int, depth: int, out: Array, column: int) -> None:
-    """Six rows of words times a [depth, TILE] panel of them. `left` and `out` have the same pitch."""
-    a = b = c = d = e = f = pair(splat(0.0, TILE), splat(0.0, TILE))
-    step = np.uintp(pitch)  # unsigned, so that numba adds no code for negative indices
-    for k in range(depth):
-        right = load(panel, first + k * TILE, TILE)
-        at = np.uintp(k)
-        a = add_dot(a, right, left[at])
-        b = add_dot(b, right, left[at + step])
-        c = add_dot(c, right, left[at + step * np.uintp(2)])
-        d = add_dot(d, right, left[at + step * np.uintp(3)])
-        e = add_dot(e, right, left[at + step * np.uintp(4)])
-        f = add_dot(f, right, left[at + step * np.uintp(5)])
-    store(out, column, as_floats(a))
-    store(out, column + pitch, as_floats(b))
-    store(out, column + 2 * pitch, as_floats(c))
-    store(out, column + 3 * pitch, as_floats(d))
-    store(out, column + 4 * pitch, as_floats(e))
-    store(out, column + 5 * pitch, as_floats(f))
 
 
 @inline
@@ -111,9 +87,9 @@ def attend(
     pitch = room + 16
     keys = scratch(head_size * room // 2).view(np.int32)  # [key tile, channel pair, key]
     values = scratch(head_size * room // 2).view(np.int32)  # [channel tile, key pair, channel]
-    words = scratch(_ROWS * pitch).view(np.int32)
+    words = scratch(ROWS * pitch).view(np.int32)
     halves = words.view(np.int16)
-    scores, mask, factors = scratch(_ROWS * pitch), scratch(TILE), scratch(_ROWS)
+    scores, mask, factors = scratch(ROWS * pitch), scratch(TILE), scratch(ROWS)
     levels = np.float32(np.sqrt(2.0**31 / head_size) - 2)  # of queries and keys
     for window in range(len(kv_starts) - 1):
         origin, count = kv_starts[window], kv_starts[window + 1] - kv_starts[window]
@@ -138,14 +114,16 @@ def attend(
                     )
                     store(values, (channel * room + key * TILE) // 2, pair(low, high))
 
-            for first in range(q_starts[window], q_starts[window + 1], _ROWS):
-                live = min(_ROWS, q_starts[window + 1] - first)
+            for first in range(q_starts[window], q_starts[window + 1], ROWS):
+                live = min(ROWS, q_starts[window + 1] - first)
                 for row in range(live):
                     gain = levels / _peak(q, first + row, 1, head, head_size)
                     _round_row(q, first + row, head, head_size, gain, halves, 2 * row * pitch)
                     factors[row] = np.float32(LOG2_E / np.sqrt(head_size)) / (gain * key_gain)
                 for key in range(0, padded, TILE):
-                    _multiply(words, pitch, keys, key * head_size // 2, head_size // 2, scores, key)
+                    multiply_pairs(
+                        words, pitch, keys, key * head_size // 2, head_size // 2, scores, pitch, key
+                    )
                 for row in range(live):
                     factors[row] = _LEVELS / _exponentiate(
                         scores, row * pitch, padded, factors[row], load(mask, 0, TILE)
@@ -154,7 +132,9 @@ def attend(
                     for at in range(row * pitch, row * pitch + padded, TILE):
                         store(halves, row * pitch + at, load(scores, at, TILE) * factors[row])
                 for channel in range(0, head_size, TILE):
-                    _multiply(words, pitch, values, channel * room // 2, (count + 1) // 2, scores, channel)
+                    multiply_pairs(
+                        words, pitch, values, channel * room // 2, (count + 1) // 2, scores, pitch, channel
+                    )
                 for row in range(live):
                     for channel in range(0, head_size, TILE):
                         attended = load(scores, row * pitch + channel, TILE) * (1 / (value_gain * _LEVELS))

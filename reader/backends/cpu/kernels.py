@@ -6,7 +6,7 @@ dequantising costs no pass of its own. No token's result depends on another wind
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numba import njit
@@ -32,9 +32,19 @@ ScaledMatrix = tuple[Array, Array, Array]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 BLOCK = 64  # channels that are rotated together
-# Two registers.
-TILE = 32 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 16
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+HAS_AVX2 = "+avx2" in _FEATURES
+TILE = 32 if "+avx512bw" in _FEATURES else 16  # two registers
 LOG2_E = 1.4426950408889634
+
+
+class Grid(NamedTuple):
+    """The integers that a row is rounded to."""
+
+    levels: int  # on each side of the centre
+    centre: int
+    # If not 0, the greatest Euclidean length of half a block: its even pairs of channels, or its odd ones.
+    longest_half: float = 0.0
 
 
 def kernel(function: _Function) -> _Function:
@@ -97,11 +107,25 @@ def convert(matrix: ScaledMatrix, gelu: bool, out: Array) -> None:
             store(out, row * width + column, _gelu(value) if gelu else value)
 
 
+_ODD_PAIRS = np.arange(BLOCK, dtype=np.float32) // 2 % 2
+
+
+@inline
+def _longest_half(line: Array, width: int) -> Any:
+    most = np.float32(0)
+    for column in range(0, width, BLOCK):
+        values = load(line, column, BLOCK)
+        odd = values * load(_ODD_PAIRS, 0, BLOCK)
+        even = values - odd
+        most = max(most, total(even * even), total(odd * odd))
+    return np.sqrt(most)
+
+
 @kernel
 def quantise(
-    matrix: ScaledMatrix, gelu: bool, gain: Array, shift: Array, levels: int, out: Array, scales: Array
+    matrix: ScaledMatrix, gelu: bool, gain: Array, shift: Array, grid: Grid, out: Array, scales: Array
 ) -> None:
-    """Each row as bytes centred on `levels + 1`, with a scale of its own.
+    """Each row as integers, with a scale of its own.
 
     Channels first get SmoothQuant-style scaling (`* gain + shift`), and then a Hadamard rotation, which
     spreads an outlier over its block. The weights get the inverse of both, so only rounding changes.
@@ -118,10 +142,12 @@ def quantise(
             rotated = hadamard(load(line, column, BLOCK))
             store(line, column, rotated)
             peak = maximum(peak, absolute(rotated))
-        scales[row] = largest(peak) / levels
+        scales[row] = largest(peak) / grid.levels
+        if grid.longest_half:
+            scales[row] = max(scales[row], _longest_half(line, width) / grid.longest_half)
         inverse = np.float32(1) / scales[row]
         for column in range(0, width, BLOCK):
-            store(out, row * width + column, load(line, column, BLOCK) * inverse + (levels + 1))
+            store(out, row * width + column, load(line, column, BLOCK) * inverse + grid.centre)
 
 
 @kernel

@@ -1,22 +1,24 @@
-"""The encoder's arithmetic on a CPU: oneDNN multiplies by pre-packed weights, and our kernels do the rest."""
+"""The encoder's arithmetic on a CPU: multiplications by pre-packed weights, and our kernels between them."""
 
 import math
 from collections.abc import Mapping
 from functools import cache
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from spanmill.reader.backends.cpu import attention, kernels
-from spanmill.reader.backends.cpu.kernels import BLOCK, TILE, ScaledMatrix
+from spanmill.reader.backends.cpu.kernels import BLOCK, HAS_AVX2, TILE, Grid, ScaledMatrix
+from spanmill.reader.backends.cpu.matmul import LONGEST_HALF, ROWS, PackedMatmul
 from spanmill.reader.backends.torch_ops import TorchOps, has_bf16
 from spanmill.reader.batch import Windows
 from spanmill.reader.model.encoder import LayerNorm
 from spanmill.reader.model.families import EncoderConfig
 
 _PACKED_FOR_ROWS = 512
+_PAIR_LEVELS = 90  # the most at which two products of bytes fit in 16 bits, where one side is unsigned
 
 
 class _Linear(Protocol):
@@ -48,10 +50,14 @@ def _as_tensor(x: ScaledMatrix) -> Tensor:
     return values
 
 
-def _operand(x: ScaledMatrix, dtype: torch.dtype) -> Tensor:
-    """Room for `x`, rounded up: oneDNN compiles and keeps a kernel for each row count that it sees."""
+def _operand(x: ScaledMatrix, dtype: torch.dtype, own_kernel: bool = False) -> Tensor:
+    """Room for `x`, rounded up.
+
+    oneDNN compiles and keeps a kernel for each row count that it sees, and ours take `ROWS` at a time.
+    """
     rows = _row_count(x)
-    step = 8 if rows <= 256 else 32
+    onednn_step = 8 if rows <= 256 else 32
+    step = ROWS if own_kernel else onednn_step
     operand = torch.empty((math.ceil(rows / step) * step, _column_count(x)), dtype=dtype)
     operand[rows:] = 0
     return operand
@@ -74,12 +80,15 @@ class _FloatLinear:
 
 
 class _Int8Matmul:
-    """Unsigned bytes times packed signed ones."""
+    """Bytes around `centre` times packed signed ones."""
 
-    def __init__(self, weight: Tensor, scales: Tensor, bias: Tensor | None, out: torch.dtype) -> None:
+    def __init__(self, weight: Tensor, scales: Tensor, centre: int) -> None:
         packed = torch.ops.onednn.qlinear_prepack(weight, [_PACKED_FOR_ROWS, weight.shape[1]])
         zeros = torch.zeros(len(weight), dtype=torch.long)
-        self._arguments = 1.0, 0, packed, scales, zeros, bias, 1.0, 0, out, "none", (), ""
+        centring = -centre * weight.sum(1, dtype=torch.int32) * scales
+        # bf16 results halve the traffic to memory, and round ten times finer than the operands did.
+        out = torch.bfloat16 if has_bf16() else torch.float32
+        self._arguments = 1.0, 0, packed, scales, zeros, centring, 1.0, 0, out, "none", (), ""
 
     def __call__(self, operand: Tensor) -> Tensor:
         raw: Tensor = torch.ops.onednn.qlinear_pointwise.default(operand, *self._arguments)
@@ -87,18 +96,39 @@ class _Int8Matmul:
 
 
 @cache
-def activation_levels() -> int:
-    """Without VNNI, pairs of byte products saturate at 16 bits, silently. Seven-bit activations cannot."""
+def has_vnni() -> bool:
+    """Without it, oneDNN's pairs of byte products saturate at 16 bits, silently."""
     weight = torch.full((BLOCK, BLOCK), 127, dtype=torch.int8)
-    matmul = _Int8Matmul(weight, torch.ones(BLOCK), None, torch.float32)
-    exact = (matmul(torch.full((BLOCK, BLOCK), 255, dtype=torch.uint8)) == 255 * 127 * BLOCK).all()
-    return 127 if exact else 63
+    products = _Int8Matmul(weight, torch.ones(BLOCK), 0)(torch.full((BLOCK, BLOCK), 255, dtype=torch.uint8))
+    return bool((products > 255 * 126 * BLOCK).all())
 
 
-class _Int8Linear:
+class _Scheme(NamedTuple):
+    """How a layer's activations and weights are rounded, so that no sum overflows, and then multiplied."""
+
+    stored_as: torch.dtype
+    activations: Grid
+    weights: Grid
+    matmul: type[_Int8Matmul | PackedMatmul]
+
+
+def _scheme(dtype: torch.dtype, width: int) -> _Scheme:
+    if dtype == torch.int16:
+        grid = Grid(math.isqrt((2**31 - 1) // width), 0)
+        return _Scheme(torch.int16, grid, grid, PackedMatmul)
+    if has_vnni():
+        return _Scheme(torch.uint8, Grid(127, 128), Grid(127, 128), _Int8Matmul)
+    activations, weights = Grid(_PAIR_LEVELS, _PAIR_LEVELS), Grid(_PAIR_LEVELS, 128)
+    if not HAS_AVX2:
+        return _Scheme(torch.uint8, activations, weights, _Int8Matmul)
+    activations, weights = (grid._replace(longest_half=LONGEST_HALF) for grid in (activations, weights))
+    return _Scheme(torch.uint8, activations, weights, PackedMatmul)
+
+
+class _IntegerLinear:
     """Weights with a scale per output, activations with a scale per token."""
 
-    def __init__(self, weight: Tensor, bias: Tensor, moments: Tensor) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor, moments: Tensor, dtype: torch.dtype) -> None:
         mean, spread = moments
         # As SmoothQuant does, share each channel's range between activations and weights.
         # The floors cover unseen text.
@@ -107,22 +137,27 @@ class _Int8Linear:
         balance = (spread / (size + 0.01 * size.mean() + 1e-12)).sqrt_()
         self._gain, self._shift = (1 / balance).numpy(), (-mean / balance).numpy()
         self._bias = (bias + weight @ mean).numpy()
-        self._levels = activation_levels()
+        self._scheme = scheme = _scheme(dtype, weight.shape[1])
 
-        rounded, scales = torch.empty_like(weight, dtype=torch.uint8), torch.empty(len(weight))
+        rounded, scales = torch.empty_like(weight, dtype=scheme.stored_as), torch.empty(len(weight))
         no_shift = np.zeros_like(self._shift)
         kernels.quantise(
-            _as_scaled(weight), False, balance.numpy(), no_shift, 127, rounded.numpy(), scales.numpy()
+            _as_scaled(weight),
+            False,
+            balance.numpy(),
+            no_shift,
+            scheme.weights,
+            rounded.numpy(),
+            scales.numpy(),
         )
-        signed = rounded.bitwise_xor_(128).view(torch.int8)
+        signed = rounded.sub_(scheme.weights.centre).view(dtype)
         scales /= BLOCK  # both sides' rotations, undone
-        centring = -(self._levels + 1) * signed.sum(1, dtype=torch.int32) * scales
-        # bf16 results halve the traffic to memory, and round ten times finer than the operands did.
-        self._matmul = _Int8Matmul(signed, scales, centring, torch.bfloat16 if has_bf16() else torch.float32)
+        self._matmul = scheme.matmul(signed, scales, scheme.activations.centre)
 
     def __call__(self, x: ScaledMatrix, gelu: bool) -> ScaledMatrix:
-        operand, scales = _operand(x, torch.uint8), np.empty(_row_count(x), np.float32)
-        kernels.quantise(x, gelu, self._gain, self._shift, self._levels, operand.numpy(), scales)
+        scheme, scales = self._scheme, np.empty(_row_count(x), np.float32)
+        operand = _operand(x, scheme.stored_as, own_kernel=scheme.matmul is PackedMatmul)
+        kernels.quantise(x, gelu, self._gain, self._shift, scheme.activations, operand.numpy(), scales)
         return _bits(self._matmul(operand)), scales, self._bias
 
 
@@ -137,9 +172,9 @@ class CpuOps:
         torch.empty(30 << 20, dtype=torch.uint8)
 
     def linear(self, name: str, weight: Tensor, bias: Tensor) -> _Linear:
-        if self._matmul_dtype == torch.int8:
-            return _Int8Linear(weight, bias, self._moments[name])
-        return _FloatLinear(weight, bias, self._matmul_dtype)
+        if self._matmul_dtype.is_floating_point:
+            return _FloatLinear(weight, bias, self._matmul_dtype)
+        return _IntegerLinear(weight, bias, self._moments[name], self._matmul_dtype)
 
     def project(self, linear: _Linear, hidden: Tensor) -> ScaledMatrix:
         return linear(_as_scaled(hidden), gelu=False)

@@ -53,6 +53,11 @@ def _integers(vector: Any, value: int) -> Any:
     return ir.Constant(_like(vector, _INT), [value] * vector.type.count)
 
 
+def _lanes(start: int, stop: int, step: int = 1) -> Any:
+    lanes = list(range(start, stop, step))
+    return ir.Constant(ir.VectorType(_INT, len(lanes)), lanes)
+
+
 def _fill(builder: Any, scalar: Any, width: int) -> Any:
     empty = ir.Constant(ir.VectorType(scalar.type, width), ir.Undefined)
     return builder.shuffle_vector(builder.insert_element(empty, scalar, _INT(0)), empty, _integers(empty, 0))
@@ -183,13 +188,35 @@ def add_dot(typing: Any, sums: Any, pairs: Any, word: Any) -> Any:
         right = _fill(builder, scalar, sums.width)
         halves, wide = ir.VectorType(ir.IntType(16), lanes), ir.VectorType(_INT, lanes)
         products = builder.mul(*(builder.sext(builder.bitcast(side, halves), wide) for side in (left, right)))
-        even, odd = (
-            builder.shuffle_vector(products, products, ir.Constant(left.type, list(range(first, lanes, 2))))
-            for first in (0, 1)
-        )
+        even, odd = (builder.shuffle_vector(products, products, _lanes(first, lanes, 2)) for first in (0, 1))
         return builder.add(before, builder.add(even, odd))
 
     return sums(sums, pairs, types.int32), lower
+
+
+@_primitive
+def add_byte_dot(typing: Any, sums: Any, signed: Any, unsigned: Any) -> Any:
+    """The same for pairs of bytes, with two 16-bit sums in each word, for two registers of AVX2 or AVX-512.
+
+    A pair's dot product saturates, and the sums wrap around. LLVM would not choose pmaddubsw by itself.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        before, left, scalar = values
+        size = 2 * sums.width  # of a register, in bytes
+        register, result = ir.VectorType(ir.IntType(8), size), ir.VectorType(ir.IntType(16), size // 2)
+        name = {32: "llvm.x86.avx2.pmadd.ub.sw", 64: "llvm.x86.avx512.pmaddubs.w.512"}[size]
+        dot = cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [register] * 2), name)
+        right = builder.bitcast(_fill(builder, scalar, sums.width // 2), register)
+        left = builder.bitcast(left, ir.VectorType(ir.IntType(8), 2 * size))
+        low, high = (
+            builder.call(dot, [right, builder.shuffle_vector(left, left, _lanes(first, first + size))])
+            for first in (0, size)
+        )
+        dots = builder.shuffle_vector(low, high, _lanes(0, size))
+        return builder.bitcast(builder.add(builder.bitcast(before, dots.type), dots), before.type)
+
+    return sums(sums, signed, types.int32), lower
 
 
 def _unary(result: Callable[[Any], Any], emit: Callable[[Any, Any], Any]) -> Any:

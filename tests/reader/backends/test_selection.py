@@ -75,18 +75,20 @@ def test_a_row_is_the_same_alone_in_any_batch_and_at_any_top_k(real):
         assert scores == pytest.approx(together["score"].to_pylist(), abs=1e-5)
 
 
-@x86
-def test_int8_stays_right_without_vnni():
+@pytest.mark.skipif(not kernels.HAS_AVX2, reason="needs AVX2")
+def test_int8_stays_right_without_vnni_and_its_close_calls_are_read_in_int16():
     script = f"""
 from spanmill.reader import Reader
 from spanmill.reader.backends.cpu import ops
 reader = Reader(device="cpu")
 table = reader.answer({QUESTIONS[:1]}, {CONTEXTS[:1]})
-print(table["answer"][0], ops.activation_levels(), reader.stats.facts["precision"])
+first = reader.model.loaded.backend
+print(table["answer"][0], ops.has_vnni(), first.precision, first.finer.precision)
+print(first.finer.error < first.error / 10, reader.stats.fallbacks)
 """
     limits = {"ONEDNN_MAX_CPU_ISA": "AVX2", "NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
     output = subprocess.check_output([sys.executable, "-c", script], env=os.environ | limits, text=True)
-    assert output.strip() == "Oriel Thrane 63 int8"
+    assert output.splitlines() == ["Oriel Thrane False int8 int16", "True []"]
 
 
 @x86
