@@ -18,6 +18,16 @@ from harness import PEERS, ROOT, report, run, sample, timed
 from spanmill.configs import DEFAULT_MODEL
 from spanmill.reader import Reader
 
+# Each library reads its limit when it first computes. OpenVINO needs both its own and oneDNN's.
+AVX2_ONLY = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "OV_CPU_MAX_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma",
+}
+
 
 def reshape(rows, shape):
     """short: about 30 tokens, question included. mixed: from one sentence to several windows."""
@@ -58,7 +68,12 @@ def serving(peer, model):
 @click.option("--rows", "count", default=200, help="In each round.")
 @click.option("--rounds", default=3)
 @click.option("--top-k", default=1)
-def main(data, model, peer, shape, count, rounds, top_k):
+@click.option("--avx2", is_flag=True, help="Limit both sides to AVX2, as on a processor before AVX-512.")
+def main(data, model, peer, shape, count, rounds, top_k, avx2):
+    if avx2:
+        if peer == "onnxruntime":
+            raise click.UsageError("ONNX Runtime cannot be limited to AVX2")
+        os.environ.update(AVX2_ONLY)
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     reader = Reader(model, device="cpu", threads=1, top_k=top_k).load()
     count, rounds = (1, count) if shape == "one-row" else (count, rounds)
@@ -97,6 +112,7 @@ def main(data, model, peer, shape, count, rounds, top_k):
         times_peer=theirs.sum() / ours.sum(),
         same_as_peer=np.mean(same),
         precision=reader.stats.facts["precision"],
+        second_precision=getattr(reader.model.loaded.backend.finer, "precision", None),
         redone=sums["redone"] / sums["rows"],
         tokens_per_row=sums["tokens"] / sums["rows"],
     )
