@@ -8,7 +8,6 @@ outside the timing, and is asked about copies of the others. OCR is off, since n
 """
 
 import os
-import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,14 +15,13 @@ from tempfile import TemporaryDirectory
 import click
 import pandas as pd
 from corpora import TAUGHT, distinct_pdfs, known_values, taught_guide
-from harness import ROOT, SPANMILL, report, run
+from harness import EARLIER, SPANMILL, at_commit, report, run
 
 from spanmill.configs import load_settings
 from spanmill.reader.guide.matching import find_value
 from spanmill.reader.local_model import usable_cores
 from spanmill.reader.request import Request
 
-EARLIER = "2d13e80"
 BARE = """
 import os, sys
 from pyspark.sql import SparkSession
@@ -52,11 +50,9 @@ for path in sys.argv[1:]:
 
 def earlier_command(data, folder):
     """That commit's `answer`, with its own guide. It learns from the values' words in its own text."""
-    archive = subprocess.check_output(["git", "archive", "--prefix=spanmill/", EARLIER], cwd=ROOT)
-    subprocess.run(["tar", "-xC", folder], input=archive, check=True)
-    at_commit = ["env", f"PYTHONPATH={folder}"]
+    earlier = at_commit(EARLIER, folder)
     values, settings = known_values(data)[:TAUGHT], load_settings(config=data / "questions.toml")
-    run(*at_commit, sys.executable, "-c", EARLIER_TEXT, *(folder / "taught" / name for name in values.path))
+    run(*earlier, sys.executable, "-c", EARLIER_TEXT, *(folder / "taught" / name for name in values.path))
     labels = []
     for row in values.to_dict("records"):
         text = (folder / "taught" / f"{row['path']}.txt").read_bytes().decode()
@@ -66,8 +62,8 @@ def earlier_command(data, folder):
                 gold = list({text[slice(*match.span)] for match in found})
                 labels.append((settings.questions[request.name].text, text, gold))
     pd.DataFrame(labels, columns=["question", "context", "gold"]).to_parquet(folder / "labels.parquet")
-    run(*at_commit, SPANMILL, "teach", folder / "labels.parquet", folder / "earlier.json")
-    return [*at_commit, SPANMILL, "answer", "--guide", folder / "earlier.json"]
+    run(*earlier, SPANMILL, "teach", folder / "labels.parquet", folder / "earlier.json")
+    return [*earlier, SPANMILL, "answer", "--guide", folder / "earlier.json"]
 
 
 @click.command()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+EARLIER = "2d13e80"  # the release that figures are set beside
 ROOT = Path(__file__).absolute().parent.parent
 SPANMILL = Path(sys.executable).with_name("spanmill")
 PEERS = [ROOT / ".venv-peers/bin/python", ROOT / "benchmarks/peers.py"]
@@ -22,6 +23,13 @@ def timed(action, *arguments, **options):
 def run(*command):
     """The seconds that a command takes."""
     return timed(subprocess.run, list(map(str, command)), check=True, capture_output=True)
+
+
+def at_commit(commit, folder):
+    """What to put before a command so that it runs that commit's spanmill, unpacked into the folder."""
+    archive = subprocess.check_output(["git", "archive", "--prefix=spanmill/", commit], cwd=ROOT)
+    subprocess.run(["tar", "-xC", folder], input=archive, check=True)
+    return ["env", f"PYTHONPATH={folder}"]
 
 
 def sample(paths, count, seed=2):

@@ -2,6 +2,7 @@
 
 python benchmarks/job.py DATA.parquet... --rows 3000 --peer openvino --peer pipeline
 python benchmarks/job.py DATA.parquet... --rows 3 --peer bare --repeats 3
+python benchmarks/job.py DATA.parquet... --rows 1500 --peer 2d13e80
 python benchmarks/job.py DATA.parquet... --rows 20000 --peer reader --peer dataframe
 
 `bare` is one pandas UDF that imports torch. `reader` is Reader's one-core rate times the cores.
@@ -16,7 +17,7 @@ from tempfile import TemporaryDirectory
 
 import click
 import pandas as pd
-from harness import PEERS, ROOT, SPANMILL, report, run, sample, timed
+from harness import EARLIER, PEERS, ROOT, SPANMILL, at_commit, report, run, sample, timed
 
 from spanmill.configs import DEFAULT_MODEL
 from spanmill.reader import Reader
@@ -33,8 +34,13 @@ answer_questions(spark.read.parquet(sys.argv[2]), sys.argv[1]).write.parquet(sys
 
 
 def seconds_of(peer, model, source, output, top_k):
+    ours = [SPANMILL, "answer", source, output, "--model", model, "--top-k", top_k]
     if peer == "spanmill":
-        return run(SPANMILL, "answer", source, output, "--model", model, "--top-k", top_k)
+        return run(*ours)
+    if peer == EARLIER:
+        earlier = at_commit(EARLIER, source.parent)
+        run(*earlier, sys.executable, "-c", f"import spanmill.reader as r; r.Reader({model!r}).load()")
+        return run(*earlier, *ours)
     if peer == "dataframe":
         return run(sys.executable, "-c", DATAFRAME, model, source, output)
     if peer == "reader":
@@ -54,7 +60,8 @@ def seconds_of(peer, model, source, output, top_k):
 def main(data, model, count, peers, repeats, top_k):
     # Both sides convert a model once, ahead of time.
     Reader(model).load()
-    run(*PEERS, "export", model)
+    if set(peers) - {EARLIER, "reader", "dataframe"}:
+        run(*PEERS, "export", model)
     with TemporaryDirectory() as name:
         folder, seconds = Path(name), {peer: [] for peer in ("spanmill", *peers)}
         # A first job also leaves the archive of Spark's classes that later ones start from.

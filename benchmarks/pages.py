@@ -21,13 +21,12 @@ from tempfile import TemporaryDirectory
 import click
 import pandas as pd
 import pypdfium2 as pdfium
-from harness import ROOT, report
+from harness import EARLIER, at_commit, report
 
 from spanmill.jobs.inputs.documents.document import DocumentFile
 from spanmill.jobs.inputs.documents.extract import extract
 from spanmill.reader import Reader
 
-EARLIER = "2d13e80"
 _IN_EARLIER = """
 import json, pathlib, sys, time
 from spanmill.jobs.inputs.documents.extract import Request, extract
@@ -42,10 +41,8 @@ print(json.dumps([texts, time.process_time() - started]))
 def earlier_texts(paths):
     """With the processor seconds that they took."""
     with TemporaryDirectory() as folder:
-        archive = ["git", "archive", "--prefix=spanmill/", EARLIER]
-        subprocess.run(["tar", "-xC", folder], input=subprocess.check_output(archive, cwd=ROOT), check=True)
-        command = [sys.executable, "-c", _IN_EARLIER, *map(str, paths)]
-        return json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": folder}))
+        command = [*at_commit(EARLIER, folder), sys.executable, "-c", _IN_EARLIER, *paths]
+        return json.loads(subprocess.check_output(command))
 
 
 def measured(read, paths):

@@ -17,7 +17,7 @@ PAGE_STARTS, WORD_BOXES = INTERNAL + "page_starts", INTERNAL + "word_boxes"
 _BOXES = "array<struct<page: int, left: double, top: double, right: double, bottom: double>>"
 
 
-def page_of(place: Column) -> Column:
+def _page_of(place: Column) -> Column:
     """From 1. It is null in a document that has no pages."""
     begun = sql.filter(PAGE_STARTS, lambda start: start <= place)
     return sql.when(place.isNotNull() & begun.isNotNull(), sql.size(begun))
@@ -37,7 +37,7 @@ def with_places(answered: DataFrame, result: str) -> DataFrame:
             spans = sql.when(sql.size(items) > 0, items).otherwise(spans)
         boxes = _boxes(sql.when(found["start"].isNotNull(), sql.col(WORD_BOXES)), spans)
     return answered.withColumn(
-        result, found.withField("page", page_of(found["start"])).withField("boxes", boxes)
+        result, found.withField("page", _page_of(found["start"])).withField("boxes", boxes)
     )
 
 

@@ -37,7 +37,7 @@ def compare_outputs(
     **settings: Any,
 ) -> Figures:
     """Agreement, speed and, given a gold column of A, the F1 of B less that of A with its 95% interval."""
-    with analysis_session(load_settings(**settings), output_a, output_b) as session:
+    with analysis_session(load_settings(**settings), output_a, output_b, preload=None) as session:
         first = published(session, output_a)
         second = published(session, output_b)
         pairs_a, pairs_b = _keyed(first, second, name_col)

@@ -20,6 +20,7 @@ from spanmill.jobs.outputs.folder import Output
 from spanmill.jobs.outputs.names import ANSWERS, CHANGES
 from spanmill.jobs.outputs.record import RunRecord
 from spanmill.jobs.outputs.table import read_table, table_columns
+from spanmill.jobs.runtime.daemon import Preload
 from spanmill.jobs.runtime.local_paths import surely_absent
 from spanmill.jobs.runtime.session import JobSession, job_session
 from spanmill.jobs.runtime.store import Location, Store, literal
@@ -155,14 +156,18 @@ class Published:
 
 
 def analysis_session(
-    settings: Settings, *outputs: Location, labels: Location | None = None, documents: Location | None = None
+    settings: Settings,
+    *outputs: Location,
+    labels: Location | None = None,
+    documents: Location | None = None,
+    preload: Preload | None = "reader",
 ) -> AbstractContextManager[JobSession]:
     """A mistyped local path is refused before Spark starts."""
     if absent := [path for output in outputs if (path := surely_absent(output, settings))]:
         raise _no_run(f"file:{absent[0]}")
     if labels is not None:
         refuse_absent(labels, settings)
-    return job_session(settings, *outputs, *filter(None, [labels, documents]))
+    return job_session(settings, *outputs, *filter(None, [labels, documents]), preload=preload)
 
 
 def _no_run(root: str) -> SpanmillError:

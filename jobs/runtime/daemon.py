@@ -29,7 +29,8 @@ def _preload(with_model: bool) -> None:
     """Once, before the workers fork, in place of once in each. Nothing here starts CUDA or a thread."""
     gc.disable()
     with suppress(Exception):  # a worker meets it again, and reports it
-        import_module("spanmill.udfs")
+        for name in ("pyspark.worker", "spanmill.udfs", "spanmill.reader.finishing.value"):
+            import_module(name)
         if with_model:
             import_module("spanmill.reader.inference.loaded_model")
             import_module("spanmill.reader.backends.cpu.ops")

@@ -19,7 +19,7 @@ from spanmill.jobs.runtime.start import note_success, start_spark
 from spanmill.jobs.runtime.store import Location, Store
 from spanmill.udfs.sessions import current_session, is_connect
 
-# What reading any file without loss depends on.
+# Most are what reading any file without loss depends on.
 _SQL = {
     "spark.sql.caseSensitive": "true",  # `id` and `ID` both survive
     "spark.sql.execution.arrow.maxBytesPerBatch": str(16 << 20),
@@ -27,6 +27,7 @@ _SQL = {
     "spark.sql.execution.arrow.pyspark.enabled": "true",
     "spark.sql.files.ignoreCorruptFiles": "false",
     "spark.sql.files.ignoreMissingFiles": "false",
+    "spark.sql.icu.caseMappings.enabled": "false",  # the first `lower` would spend a second on ICU's tables
     "spark.sql.inMemoryColumnarStorage.batchSize": "256",
     "spark.sql.legacy.allowHashOnMapType": "true",
     "spark.sql.legacy.parquet.nanosAsLong": "true",

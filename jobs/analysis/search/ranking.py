@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema
 
@@ -66,12 +66,6 @@ def best_passages(documents: DataFrame, queries: Sequence[str], count: int) -> D
     return _hits(index, Scorer.of(wider, statistics), count, _PER_DOCUMENT).drop("stems")
 
 
-def first_in_each(rows: DataFrame, keys: Sequence[str], order: Sequence[Column], count: int) -> DataFrame:
-    """Adds `rank`, from 1."""
-    rank = sql.row_number().over(Window.partitionBy(*keys).orderBy(*order))
-    return rows.withColumn("rank", rank).where(sql.col("rank") <= count)
-
-
 def _statistics(index: DataFrame, wanted: set[int]) -> Statistics:
     terms = np.array(sorted(wanted), np.uint32)
 
@@ -103,6 +97,7 @@ def _hits(index: DataFrame, scorer: Scorer, count: int, per_document: int) -> Da
                 )
 
     hits = index.mapInArrow(rank, from_arrow_schema(_HITS))
-    return first_in_each(hits, ["query"], [sql.desc("match"), sql.col("id"), sql.col("start")], count).drop(
-        "rank"
+    rank_in_query = sql.row_number().over(
+        Window.partitionBy("query").orderBy(sql.desc("match"), "id", "start")
     )
+    return hits.withColumn("rank", rank_in_query).where(sql.col("rank") <= count).drop("rank")

@@ -50,7 +50,9 @@ def lines_of(
         sql.col("value").cast("binary").alias("line"),
     )
     if whole:
-        lines = lines.repartition(PATH).sortWithinPartitions(PATH, "block", "order")
+        # Each partition calls Python, even an empty one.
+        by_file = lines.repartition(PATH) if files[1:] else lines.repartition(1)
+        lines = by_file.sortWithinPartitions(PATH, "block", "order")
     return lines.select(PATH, "line")
 
 

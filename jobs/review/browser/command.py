@@ -47,7 +47,7 @@ def review_output(
     """
     resolved = load_settings(**settings)
     token, path = token_for(resolved.host), guide_path(guide) if guide else None
-    with listening(resolved) as listener, analysis_session(resolved, output) as session:
+    with listening(resolved) as listener, analysis_session(resolved, output, preload=None) as session:
         source = published(session, output)
         record, reviews = source.record, _earlier_reviews(source)
         asked = _as_asked(record)

@@ -1,9 +1,11 @@
 """`spanmill search`, and its form for DataFrames."""
 
+import json
 import logging
 import shutil
 
 import pytest
+from processes import spanmill
 from tables import ROOT, answers, corpus
 
 from spanmill.configs import SpanmillError
@@ -52,6 +54,15 @@ def test_many_questions_take_one_pass_and_partitions_change_nothing(spark, tiny)
     ]
     assert [row.text[-21:] for row in found if row.question == "zeppelin"] == ["😀 the zeppelin landed"]
     assert search_questions(frame.repartition(5), questions, top=2, model=tiny).collect() == found
+
+
+@pytest.mark.slow
+def test_the_command_reads_on_its_driver_and_finds_what_the_function_finds(tiny):
+    folder, question = ROOT / "data/contracts", "Which law governs?"
+    printed = spanmill("search", folder, question, "--json", "--model", tiny, "--precision", "fp32").stdout
+    found = search_documents(folder, question, model=tiny, precision="fp32")
+    assert found
+    assert json.loads(printed) == [pytest.approx(each, abs=1e-4) for each in found]
 
 
 @pytest.mark.parametrize(
