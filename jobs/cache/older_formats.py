@@ -14,7 +14,7 @@ from pyspark.sql.types import StructField, StructType
 from spanmill.configs import Settings
 from spanmill.jobs.cache.keys import ASKED, DOCUMENT, KEY, document_key, hash_of, of_arm
 from spanmill.jobs.cache.segments import read_segments
-from spanmill.jobs.cache.stored import KEY_FIELDS, READ_UNDER, SCHEMA
+from spanmill.jobs.cache.stored import KEY_FIELDS, READ_UNDER, SCHEMA, first_text
 from spanmill.jobs.runtime.store import literal
 from spanmill.reader.inference.named_clause import named_clause
 from spanmill.reader.inference.threads import Thread
@@ -49,12 +49,23 @@ def _is_read_as_before(*texts: bytes | None) -> bool:
     return not (has_form_lines(context) or Thread.of(context) or named_clause(question, context))
 
 
-def read_format_1(spark: SparkSession, folders: Sequence[str]) -> DataFrame:
+def _read_format_1(spark: SparkSession, folders: Sequence[str]) -> DataFrame:
     return spark.read.schema(_schema(spark, _FORMAT_1)).parquet(*map(literal, folders))
 
 
-def read_format_2(spark: SparkSession, folders: Sequence[str]) -> DataFrame:
+def _read_format_2(spark: SparkSession, folders: Sequence[str]) -> DataFrame:
     return read_segments(spark, _schema(spark, _FORMAT_2), folders, may_vanish=True)
+
+
+def with_best_span(
+    spark: SparkSession, folders: Sequence[str], format: int
+) -> tuple[DataFrame, Column, Column]:
+    """The rows as they are stored, and where they have the best span's text and its gap."""
+    result = sql.col(RESULT)
+    if format == 1:
+        return _read_format_1(spark, folders), sql.coalesce(result["best"], first_text(result)), result["gap"]
+    last = sql.try_element_at(result["readings"], sql.lit(-1))
+    return _read_format_2(spark, folders), first_text(last), last["gap"]
 
 
 def from_format_1(
@@ -77,7 +88,9 @@ def from_format_1(
     ]
     keys = pairs.select(document_key(of_arm(fingerprints)), ASKED, sql.col(DOCUMENT).alias("todays_key"))
     found = (
-        read_format_1(pairs.sparkSession, folders).join(keys, KEY).withColumn(DOCUMENT, sql.col("todays_key"))
+        _read_format_1(pairs.sparkSession, folders)
+        .join(keys, KEY)
+        .withColumn(DOCUMENT, sql.col("todays_key"))
     )
 
     old = sql.col(RESULT)
@@ -110,7 +123,7 @@ def from_format_2(spark: SparkSession, folders: Sequence[str], margin: Column) -
         otherwise = sql.when(margin["always_answer"], each["stands_if_forced"]).otherwise(as_no_answer)
         return (each["highest_margin"] >= limit) & (as_answer | otherwise)
 
-    rows = read_format_2(spark, folders).withColumn(
+    rows = _read_format_2(spark, folders).withColumn(
         "reading", sql.get(sql.filter(old["readings"], stands), 0)
     )
     valid = old["status"].isin(*VALID)

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from spanmill.jobs.cache import older_formats
 from spanmill.jobs.cache.keys import KEY, margins
 from spanmill.jobs.cache.segment_cache import CacheHome, Contents, SegmentCache
 from spanmill.jobs.cache.segments import Segment, read_segments
-from spanmill.jobs.cache.stored import READ_UNDER, SCHEMA, serves
+from spanmill.jobs.cache.stored import READ_UNDER, SCHEMA, first_text, serves
 from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.request import Request
 from spanmill.reader.schema import FAILED
@@ -47,26 +47,11 @@ class ResultCache(SegmentCache):
 
 def best_spans(spark: SparkSession, segments: Sequence[Segment], format: int, name: str) -> DataFrame:
     """By KEY, a struct of the `best` span, shown or not, and its `gap`, as a run of that format left them."""
-    folders, result = (
-        [each.path for each in segments if each.format == format and each.files],
-        sql.col(RESULT),
-    )
-    if folders and format == 1:
-        stored, best = (
-            older_formats.read_format_1(spark, folders),
-            sql.coalesce(result["best"], _first(result)),
-        )
-    elif format == 2:
-        stored, result = (
-            older_formats.read_format_2(spark, folders),
-            sql.try_element_at(result["readings"], sql.lit(-1)),
-        )
-        best = _first(result)
+    folders = [each.path for each in segments if each.format == format and each.files]
+    if folders and format < FORMAT:
+        stored, best, gap = older_formats.with_best_span(spark, folders, format)
     else:
-        stored, best = read_segments(spark, SCHEMA, folders, may_vanish=True), _first(result)
-    spans = stored.select(*KEY, sql.struct(best.alias("best"), result["gap"].alias("gap")).alias(name))
+        stored, result = read_segments(spark, SCHEMA, folders, may_vanish=True), sql.col(RESULT)
+        best, gap = first_text(result), result["gap"]
+    spans = stored.select(*KEY, sql.struct(best.alias("best"), gap.alias("gap")).alias(name))
     return spans.dropDuplicates(KEY) if len(folders) > 1 else spans
-
-
-def _first(result: Column) -> Column:
-    return sql.get(result["candidates"], 0)["text"]

@@ -46,6 +46,11 @@ def decided_under(margin: Column) -> Column:
     return result.withField("status", status)
 
 
+def first_text(result: Column) -> Column:
+    """Of its best candidate, whether or not that is shown."""
+    return sql.get(result["candidates"], 0)["text"]
+
+
 def _status_under(margin: Column) -> Column:
     return sql.when(sql.col(RESULT)["gap"] <= _limit(margin), ANSWERED).otherwise(NO_ANSWER)
 

@@ -26,7 +26,7 @@ _NAMES = INTERNAL + "names"
 _MOST_NAMES = 100  # that are kept of one text
 
 
-class Asked(NamedTuple):
+class AskedQuestion(NamedTuple):
     """A question that was asked of a document, and where its answer stands."""
 
     question: str
@@ -45,10 +45,10 @@ class ReviewedDocument:
     compact_digest: str | None
     text: str | None
     names: Collection[Name]  # those that it was looked for by
-    asked: list[Asked]
+    asked: list[AskedQuestion]
 
     def review(
-        self, asked: Asked, names: list[Name], spans: Sequence[tuple[int, int]], **fields: Any
+        self, asked: AskedQuestion, names: list[Name], spans: Sequence[tuple[int, int]], **fields: Any
     ) -> Review:
         question = {"question": asked.question, "question_name": asked.name, "type": asked.type}
         return Review.of(
@@ -103,7 +103,9 @@ def find_documents(
             row.text,
             set(map(tuple, row.names)),
             [
-                Asked(question, name, layout.types.get(name, layout.type), end and Span(start, end), sure)
+                AskedQuestion(
+                    question, name, layout.types.get(name, layout.type), end and Span(start, end), sure
+                )
                 for question, name, start, end, sure in row.asked
                 if question
             ],

@@ -17,7 +17,7 @@ from spanmill.jobs.outputs.reviews import review_files, upgrade_file
 from spanmill.jobs.outputs.stored import stored_table
 from spanmill.jobs.review.documents import (
     ID_PREFIX,
-    Asked,
+    AskedQuestion,
     Name,
     ReviewedDocument,
     find_documents,
@@ -41,7 +41,7 @@ class ReviewedCell(NamedTuple):
 class Followed:
     """The latest review of each cell."""
 
-    cells: dict[tuple[str, Asked], ReviewedCell] = field(default_factory=dict)
+    cells: dict[tuple[str, AskedQuestion], ReviewedCell] = field(default_factory=dict)
     # Those that found no cell, with a lapse unless the document is merely absent.
     strays: dict[tuple[object, ...], tuple[Verdict, Lapse | None]] = field(default_factory=dict)
 
@@ -116,13 +116,13 @@ def _is_unchanged(document: ReviewedDocument, review: Review) -> bool:
     return review.document == (document.compact_digest if review.compact else document.digest)
 
 
-def _asked_in(document: ReviewedDocument, review: Review) -> list[Asked]:
+def _asked_in(document: ReviewedDocument, review: Review) -> list[AskedQuestion]:
     if named := [each for each in document.asked if each.name and each.name == review.question_name]:
         return named
     return [each for each in document.asked if question_key(each.question) == question_key(review.question)]
 
 
-def _cell(review: Review, document: ReviewedDocument, asked: Asked) -> ReviewedCell:
+def _cell(review: Review, document: ReviewedDocument, asked: AskedQuestion) -> ReviewedCell:
     question = {"question": asked.question, "question_name": asked.name, "type": asked.type}
     if _is_unchanged(document, review):
         return ReviewedCell(document, review, review.verdict.model_copy(update=question))
@@ -181,6 +181,6 @@ def _upgraded(
     if not (document := documents.get(bare.document)):
         yield bare.model_copy(update={"id": uuid.uuid4().hex})  # it holds if that very text comes back
         return
-    for asked in _asked_in(document, bare) or [Asked(bare.question, None, "text")]:
+    for asked in _asked_in(document, bare) or [AskedQuestion(bare.question, None, "text")]:
         fields = bare.model_dump(include={"spans", "corrected", "value", "made_at"})
         yield document.review(asked, names.get(bare.document, []), **fields)

@@ -17,11 +17,11 @@ from spanmill.configs import SpanmillError
 from spanmill.service.guard import Access, Guard, refusal_response
 from spanmill.service.listening import NO_TELEMETRY
 from spanmill.service.review import shapes
-from spanmill.service.review.decisions import Ledger
+from spanmill.service.review.decisions import Decisions
 from spanmill.service.review.figures import question_figures
 from spanmill.service.review.learning import Learning
 from spanmill.service.review.places import places_in
-from spanmill.service.review.sample import Document, Mode, Pages
+from spanmill.service.review.sample import Mode, Pages, SampledDocument
 from spanmill.service.review.views import cell_view, document_view
 from spanmill.service.review.worklist import Worklist
 from spanmill.service.shapes import RefusalError
@@ -44,7 +44,7 @@ class Desk:
     """All that the page works with."""
 
     worklist: Worklist
-    ledger: Ledger
+    decisions: Decisions
     learning: Learning
     picture: Callable[
         [Pages, int], bytes
@@ -65,7 +65,7 @@ def _routes(desk: Desk) -> APIRouter:
     """None of them is async, so each runs in a thread, and a slow store holds up no other."""
     routes, worklist = APIRouter(), desk.worklist
 
-    def find(id: str) -> Document:
+    def find(id: str) -> SampledDocument:
         if not (document := worklist.by_id.get(id)):
             raise RefusalError(404, "that document is not in the sample")
         return document
@@ -86,7 +86,7 @@ def _routes(desk: Desk) -> APIRouter:
         return _status(desk, visit)
 
     @routes.get("/documents/{id}")
-    def whole(document: Annotated[Document, Depends(find)]) -> shapes.DocumentView:
+    def whole(document: Annotated[SampledDocument, Depends(find)]) -> shapes.DocumentView:
         return document_view(document)
 
     @routes.get("/documents/{id}/parts/{number}")
@@ -106,7 +106,7 @@ def _routes(desk: Desk) -> APIRouter:
     @routes.post("/documents/{id}/decisions")
     def decide(id: str, given: shapes.Decisions) -> shapes.Stored:
         document = find(id)
-        reviews = desk.ledger.decide(document, given)
+        reviews = desk.decisions.decide(document, given)
         if not document.open_cells("unsure"):
             desk.learning.fit_again()
         cells = {each.cell: cell_view(document, document.cells[each.cell]) for each in given.decisions}
@@ -114,7 +114,7 @@ def _routes(desk: Desk) -> APIRouter:
 
     @routes.post("/undo", status_code=204)
     def undo(given: shapes.Undoing) -> None:
-        desk.ledger.undo(given)
+        desk.decisions.undo(given)
         desk.learning.fit_again()
 
     return routes
@@ -125,7 +125,7 @@ def _status(desk: Desk, visit: shapes.Visit) -> shapes.Status:
     documents, shown = worklist.documents, worklist.by_id.get(visit.document or "")
     upcoming = next((document for document, _ in worklist.in_order(visit.mode)), None)
     return shapes.Status(
-        reviewer=desk.ledger.reviewer,
+        reviewer=desk.decisions.reviewer,
         guide=desk.guide,
         done=sum(document.is_begun and not document.open_cells(visit.mode) for document in documents),
         left=len(worklist.waiting(visit.mode)),
@@ -140,7 +140,7 @@ def _status(desk: Desk, visit: shapes.Visit) -> shapes.Status:
     )
 
 
-def _first_page(document: Document, mode: Mode) -> int:
+def _first_page(document: SampledDocument, mode: Mode) -> int:
     """The one that it will open at."""
     answers = (each for cell in document.open_cells(mode)[:1] for each in cell.suggestion.result.answers)
     return next((places_in(document).part_of(each.start) for each in answers), 0)

@@ -8,19 +8,19 @@ from datetime import UTC, datetime
 from spanmill.reader.guide.reviews import Review
 from spanmill.reader.values.excerpt import Span
 from spanmill.service.review.places import places_in
-from spanmill.service.review.sample import Cell, Document
+from spanmill.service.review.sample import SampledCell, SampledDocument
 from spanmill.service.review.shapes import Decision, Decisions, Undoing
 from spanmill.service.shapes import RefusalError
 
 
-class Ledger:
+class Decisions:
     def __init__(self, store: Callable[[Sequence[Review]], None], reviewer: str) -> None:
         """`reviewer` signs for a page that gives no name."""
         self._store, self.reviewer = store, reviewer
         self._lock = threading.Lock()  # so that the store has reviews in the order that we have
-        self._cells: dict[str, Cell] = {}  # by the id of each review that can be undone
+        self._cells: dict[str, SampledCell] = {}  # by the id of each review that can be undone
 
-    def decide(self, document: Document, given: Decisions) -> list[str]:
+    def decide(self, document: SampledDocument, given: Decisions) -> list[str]:
         """Returns the ids of their reviews."""
         reviewer = given.reviewer.strip() or self.reviewer
         reviews = [_review(document, decision, reviewer) for decision in given.decisions]
@@ -49,7 +49,7 @@ class Ledger:
                 del self._cells[key]
 
 
-def _review(document: Document, decision: Decision, reviewer: str) -> Review:
+def _review(document: SampledDocument, decision: Decision, reviewer: str) -> Review:
     if decision.cell >= len(document.cells):
         raise RefusalError(404, "the document has no such cell")
     cell, places = document.cells[decision.cell], places_in(document)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from spanmill.reader.guide.reviews import Review
-from spanmill.service.review.sample import Cell, Document
+from spanmill.service.review.sample import SampledCell, SampledDocument
 from spanmill.service.review.shapes import QuestionFigures, Tally
 
 _LATELY = 10  # decisions; older ones judged an older guide
@@ -12,10 +12,12 @@ _MOST_QUESTIONS = 60
 
 
 def question_figures(
-    documents: Iterable[Document], came_at_random: Collection[Document], advice: Mapping[str, str]
+    documents: Iterable[SampledDocument],
+    came_at_random: Collection[SampledDocument],
+    advice: Mapping[str, str],
 ) -> list[QuestionFigures]:
     """Of the questions that several documents share."""
-    cells: dict[str, list[tuple[Document, Cell]]] = defaultdict(list)
+    cells: dict[str, list[tuple[SampledDocument, SampledCell]]] = defaultdict(list)
     for document in documents:
         for cell in document.cells:
             cells[cell.request.name or cell.key].append((document, cell))

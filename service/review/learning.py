@@ -9,7 +9,7 @@ from spanmill.configs import SpanmillError
 from spanmill.reader.causes import reporting_bugs
 from spanmill.reader.rows import Row
 from spanmill.reader.schema import LLM, REVIEW
-from spanmill.service.review.sample import Cell, Document, Suggestion
+from spanmill.service.review.sample import SampledCell, SampledDocument, Suggestion
 from spanmill.service.review.worklist import Worklist
 
 _AHEAD = 3  # documents that are about to be shown
@@ -27,7 +27,7 @@ class Fitted(NamedTuple):
 
 
 class Learner(Protocol):
-    def fit(self, documents: Sequence[Document]) -> Fitted:
+    def fit(self, documents: Sequence[SampledDocument]) -> Fitted:
         """Learn from their decided cells, and write the guide."""
 
     def read(self, rows: Sequence[Row]) -> list[Suggestion]:
@@ -98,7 +98,7 @@ class Learning:
         """
         waiting = [document for document, _ in self._worklist.in_order(self._worklist.mode)]
         near = [*self._worklist.open_documents(), *waiting[:_AHEAD]]
-        cells: dict[Document, list[Cell]] = {}
+        cells: dict[SampledDocument, list[SampledCell]] = {}
         room = _STEP_CHARACTERS
         for document in (*near, *waiting, *self._worklist.waiting("teach")):
             if document not in cells and (own := self._stale_cells(document, document in near)):
@@ -116,7 +116,7 @@ class Learning:
             document.version += 1
         return True
 
-    def _beside_table(self, cell: Cell, read: Suggestion) -> Suggestion:
+    def _beside_table(self, cell: SampledCell, read: Suggestion) -> Suggestion:
         """The table's answer stays, unless a guide has read the cell and is the better judge."""
         source = cell.published.source
         if self._is_taught(cell) and source != REVIEW and (source != LLM or read.result.sure):
@@ -125,7 +125,7 @@ class Learning:
             cell.published, (*cell.published.candidates, *read.result.answers, *read.runners_up)
         )
 
-    def _stale_cells(self, document: Document, is_near: bool) -> list[Cell]:
+    def _stale_cells(self, document: SampledDocument, is_near: bool) -> list[SampledCell]:
         """An untaught question is read once, for its runners-up, and only just before they are shown."""
         return [
             cell
@@ -133,5 +133,5 @@ class Learning:
             if (document.fit != self._done if self._is_taught(cell) else is_near and cell.reread is None)
         ]
 
-    def _is_taught(self, cell: Cell) -> bool:
+    def _is_taught(self, cell: SampledCell) -> bool:
         return cell.key in self.fitted.taught

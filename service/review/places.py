@@ -12,7 +12,7 @@ from spanmill.reader.text.word_boxes import unpacked
 from spanmill.reader.text.words import LETTER
 from spanmill.reader.values.excerpt import Span
 from spanmill.reader.values.parsing import PARSED_TYPES, parse_at
-from spanmill.service.review.sample import Document
+from spanmill.service.review.sample import SampledDocument
 from spanmill.service.review.shapes import Found, PartView, Place
 
 _PART_LENGTH = 6000  # characters, of a text that has no pages
@@ -25,7 +25,7 @@ _LETTERS_AFTER = regex.compile(rf"{LETTER}+")
 
 
 class Places:
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: SampledDocument) -> None:
         self._text, pages = document.text, document.pages
         self._words = unpacked(pages.word_boxes) if pages else None
         self.edges = [*pages.starts, len(self._text)] if pages else _edges(self._text)

@@ -20,7 +20,7 @@ class Suggestion(NamedTuple):
 
 
 @dataclass(eq=False)
-class Cell:
+class SampledCell:
     question: str
     request: Request
     published: Result  # as OUTPUT has it
@@ -63,18 +63,18 @@ class Pages:
 
 
 @dataclass(eq=False)
-class Document:
+class SampledDocument:
     id: str  # the digest of its text
     label: str
     text: str
-    cells: list[Cell]
+    cells: list[SampledCell]
     names: list[tuple[str, str]] = field(default_factory=list)  # that its reviews keep
     pages: Pages | None = None
     drawn_at_random: bool = True  # and not for its doubts or its reviews
     fit: int = -1  # the number of the fit that read it last
     version: int = 0  # goes up when its suggestions change
 
-    def open_cells(self, mode: Mode) -> list[Cell]:
+    def open_cells(self, mode: Mode) -> list[SampledCell]:
         return [cell for cell in self.cells if cell.is_asked(mode) and not cell.decision]
 
     @property

@@ -5,13 +5,13 @@ from typing import get_args
 from spanmill.reader.schema import joined_notes
 from spanmill.reader.values.parsing import PARSED_TYPES
 from spanmill.service.review.places import places_in
-from spanmill.service.review.sample import Cell, Document, Mode
+from spanmill.service.review.sample import Mode, SampledCell, SampledDocument
 from spanmill.service.review.shapes import CellView, DecidedView, DocumentView, Reason
 
 _MOST_RUNNERS_UP = 3
 
 
-def document_view(document: Document, reason: Reason | None = None) -> DocumentView:
+def document_view(document: SampledDocument, reason: Reason | None = None) -> DocumentView:
     places = places_in(document)
     return DocumentView(
         id=document.id,
@@ -25,7 +25,7 @@ def document_view(document: Document, reason: Reason | None = None) -> DocumentV
     )
 
 
-def cell_view(document: Document, cell: Cell) -> CellView:
+def cell_view(document: SampledDocument, cell: SampledCell) -> CellView:
     places, suggestion, decided = places_in(document), cell.suggestion, None
     suggested = [
         places.with_value(each.span, cell.request, suggestion.result.value)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from spanmill.configs import SpanmillError
 from spanmill.reader.causes import reporting_bugs
 from spanmill.service.review.choosing import ranked
-from spanmill.service.review.sample import Document, Mode
+from spanmill.service.review.sample import Mode, SampledDocument
 from spanmill.service.review.shapes import Leaving, Reason, Visit
 
 _AT_RANDOM = 3  # one document in so many
@@ -17,7 +17,7 @@ _FEW_LEFT = 40  # then more are drawn
 _RETRY_SECONDS = 30
 _GONE_SECONDS = 90  # a tab in the background reports only once a minute
 
-Draw = Callable[[Collection[str]], list[Document]]  # some documents other than those with these ids
+Draw = Callable[[Collection[str]], list[SampledDocument]]  # some documents other than those with these ids
 
 log = logging.getLogger("spanmill")
 
@@ -28,21 +28,21 @@ class _Tab(NamedTuple):
 
 
 class Worklist:
-    def __init__(self, documents: Iterable[Document], draw: Draw | None, mode: Mode) -> None:
+    def __init__(self, documents: Iterable[SampledDocument], draw: Draw | None, mode: Mode) -> None:
         """`draw` is None if these are all that OUTPUT has."""
         self.by_id = {document.id: document for document in documents}  # replaced, and never changed
         self.mode = mode  # of the latest visit
-        self.came_at_random: set[Document] = set()
+        self.came_at_random: set[SampledDocument] = set()
         self.is_drawing = False
         self.problem: str | None = None
         self._draw, self._lock = draw, threading.RLock()
         self._tabs: dict[str, _Tab] = {}
-        self._skipped: dict[Document, None] = {}  # the earliest first
+        self._skipped: dict[SampledDocument, None] = {}  # the earliest first
         self._turn, self._next_draw = 0, 0.0
         self._drawn_out: set[Mode] = set()
 
     @property
-    def documents(self) -> list[Document]:
+    def documents(self) -> list[SampledDocument]:
         return list(self.by_id.values())
 
     def visit(self, visit: Visit) -> None:
@@ -56,13 +56,13 @@ class Worklist:
                 self.is_drawing = True
                 threading.Thread(target=self._draw_more, args=[self._draw, visit.mode], daemon=True).start()
 
-    def open_documents(self) -> list[Document]:
+    def open_documents(self) -> list[SampledDocument]:
         return [self.by_id[tab.document] for tab in list(self._tabs.values()) if tab.document in self.by_id]
 
-    def waiting(self, mode: Mode) -> list[Document]:
+    def waiting(self, mode: Mode) -> list[SampledDocument]:
         return [document for document in self.documents if document.open_cells(mode)]
 
-    def in_order(self, mode: Mode) -> list[tuple[Document, Reason]]:
+    def in_order(self, mode: Mode) -> list[tuple[SampledDocument, Reason]]:
         """Those that nobody has open, as they would come."""
         with self._lock:
             taken, skipped, turn = set(self.open_documents()), list(self._skipped), self._turn
@@ -77,7 +77,7 @@ class Worklist:
             order.insert(-turn % _AT_RANDOM + sum(each.is_half_done for each in fresh), (lot, "random"))
         return [*order, *((each, usual) for each in skipped if each in free)]
 
-    def take_next(self, leaving: Leaving) -> tuple[Document, Reason] | None:
+    def take_next(self, leaving: Leaving) -> tuple[SampledDocument, Reason] | None:
         with self._lock:
             self.visit(leaving)  # the tab's own document is still taken, though it may have open cells
             if leaving.skip and (skipped := self.by_id.get(leaving.document or "")):

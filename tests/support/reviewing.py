@@ -23,9 +23,9 @@ from spanmill.reader.result import Candidate, Result
 from spanmill.reader.rows import Row
 from spanmill.service.listening import server_config
 from spanmill.service.review.app import Desk, build_app
-from spanmill.service.review.decisions import Ledger
+from spanmill.service.review.decisions import Decisions
 from spanmill.service.review.learning import Fitted, Learning
-from spanmill.service.review.sample import Cell, Document, Pages, Suggestion
+from spanmill.service.review.sample import Pages, SampledCell, SampledDocument, Suggestion
 from spanmill.service.review.worklist import Worklist
 
 TYPES = {"date": "date", "total": "number", "parties": "list", "renews": "yes_no"}  # by name; others are text
@@ -53,8 +53,8 @@ def document(label, content, sure=(), score=0.6, **found):
     cells = []
     for name, words in found.items():
         row = Row(f"What is the {name}?", text, Request(type=TYPES.get(name, "text"), name=name, top_k=5))
-        cells.append(Cell(row.question, row.request, result_of(row, words, name in sure, score)))
-    return Document(document_digest(text), label, text, cells, [("path", label)], pages)
+        cells.append(SampledCell(row.question, row.request, result_of(row, words, name in sure, score)))
+    return SampledDocument(document_digest(text), label, text, cells, [("path", label)], pages)
 
 
 class ScriptedLearner:
@@ -157,7 +157,7 @@ class PageServer:
 def page_server(documents, learner=None, picture=_no_picture, draw=None, token=None):
     own, worklist = PageServer(), Worklist(documents, draw, "teach")
     learning = Learning(worklist, learner or ScriptedLearner())
-    desk = Desk(worklist, Ledger(own.store, "ada"), learning, picture, "guide.json")
+    desk = Desk(worklist, Decisions(own.store, "ada"), learning, picture, "guide.json")
     server = uvicorn.Server(server_config(build_app(desk, token, False), 1))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         own.url = f"http://127.0.0.1:{listener.getsockname()[1]}"

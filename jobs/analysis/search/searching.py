@@ -13,14 +13,14 @@ from pyspark.sql import functions as sql
 
 from spanmill.configs import Settings, SpanmillError, load_settings
 from spanmill.jobs.analysis.search.corpus import Corpus, corpus_at, documents_in
-from spanmill.jobs.analysis.search.ranking import best_passages, with_index
-from spanmill.jobs.analysis.search.reading import (
+from spanmill.jobs.analysis.search.passage_answers import (
     PASSAGES_IN_A_TASK,
-    Answer,
+    PassageAnswer,
     Read,
     reading_on_driver,
     reading_on_executors,
 )
+from spanmill.jobs.analysis.search.ranking import best_passages, with_index
 from spanmill.jobs.inputs.files import refuse_absent
 from spanmill.jobs.runtime.process import is_command
 from spanmill.jobs.runtime.session import job_session
@@ -145,7 +145,7 @@ def _search(corpus: Corpus, queries: Sequence[str], top: int, read: Read) -> lis
         answered = read(texts.withColumn("text", passage), queries, len(queries) * _read_count(top))
     finally:
         indexed.unpersist()
-    by_query: list[list[tuple[Row, Answer]]] = [[] for _ in queries]
+    by_query: list[list[tuple[Row, PassageAnswer]]] = [[] for _ in queries]
     for row, answer in answered:
         by_query[row.query].append((row, answer))
     return [found for query, own in zip(queries, by_query, strict=True) for found in _ranked(query, own, top)]
@@ -164,11 +164,11 @@ def _with_stored_pages(texts: DataFrame, stored: DataFrame) -> DataFrame:
     return own.join(pages.dropna().dropDuplicates(["digest"]), "digest", "left")
 
 
-def _ranked(question: str, answered: Iterable[tuple[Row, Answer]], top: int) -> Iterator[Found]:
+def _ranked(question: str, answered: Iterable[tuple[Row, PassageAnswer]], top: int) -> Iterator[Found]:
     """The best passage of each of the best documents."""
     scored = [(row.match + _ANSWER_WEIGHT * (answer.score or 0), row, answer) for row, answer in answered]
     scored.sort(key=lambda each: (-each[0], each[1].document, each[1].id, each[1].start))
-    best: dict[int, tuple[float, Row, Answer]] = {}
+    best: dict[int, tuple[float, Row, PassageAnswer]] = {}
     for each in scored:
         best.setdefault(each[1].id, each)
     for rank, (score, row, answer) in enumerate(islice(best.values(), top), 1):

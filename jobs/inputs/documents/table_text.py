@@ -20,7 +20,7 @@ _YEAR = re.compile(r"(19|20)\d\d([-–/]\d\d(\d\d)?)?")
 Merge = Literal["", "above", "left"]
 
 
-class Cell(NamedTuple):
+class TableCell(NamedTuple):
     text: str
     columns: int = 1
     rows: int = 1
@@ -32,7 +32,7 @@ class Cell(NamedTuple):
 class _Slot(NamedTuple):
     """One place of the grid, with the cell that covers it."""
 
-    cell: Cell
+    cell: TableCell
     from_left: bool = False  # the cell starts in an earlier column
     from_above: bool = False
 
@@ -42,16 +42,16 @@ class _Slot(NamedTuple):
 
 
 _Row = list[_Slot]
-_EMPTY = _Slot(Cell(""))
+_EMPTY = _Slot(TableCell(""))
 
 
 def table_lines(rows: Sequence[Sequence[str]], has_headings: bool) -> list[str]:
     """For a table with no merged cells, of which it is known whether its first row holds headings."""
-    grid = [[_Slot(Cell(text)) for text in row] for row in rows]
+    grid = [[_Slot(TableCell(text)) for text in row] for row in rows]
     return _headed_lines(grid[:1], grid[1:]) if has_headings else _plain_lines(grid)
 
 
-def table_text(rows: Sequence[Sequence[Cell]], is_layout: bool = False) -> str:
+def table_text(rows: Sequence[Sequence[TableCell]], is_layout: bool = False) -> str:
     """A row lists only the cells that start in it, as in HTML."""
     if any(len(row) > _WIDEST_TABLE for row in rows):
         return "\n".join(CELL_GAP.join(cell.text for cell in row if cell.text) for row in rows)
@@ -72,7 +72,7 @@ def table_text(rows: Sequence[Sequence[Cell]], is_layout: bool = False) -> str:
     return "\n".join(lines)
 
 
-def _grid(rows: Sequence[Sequence[Cell]]) -> Iterator[_Row]:
+def _grid(rows: Sequence[Sequence[TableCell]]) -> Iterator[_Row]:
     carried: dict[int, tuple[_Slot, int]] = {}  # by column: a slot, and the last row that it reaches
     above: _Row = []
     for number, row in enumerate(rows):
@@ -105,7 +105,7 @@ def _sections(grid: list[_Row]) -> Iterator[list[_Row]]:
     yield grid[start:]
 
 
-def _filled(row: _Row) -> list[Cell]:
+def _filled(row: _Row) -> list[TableCell]:
     return [slot.cell for slot in row if slot.own_text]
 
 

@@ -23,9 +23,9 @@ from spanmill.reader.guide.reviews import Review
 from spanmill.reader.request import Request
 from spanmill.service.listening import listening, token_for
 from spanmill.service.review.app import Desk
-from spanmill.service.review.decisions import Ledger
+from spanmill.service.review.decisions import Decisions
 from spanmill.service.review.learning import Learning
-from spanmill.service.review.sample import Document
+from spanmill.service.review.sample import SampledDocument
 from spanmill.service.review.server import serve_page
 from spanmill.service.review.worklist import Worklist
 
@@ -57,7 +57,7 @@ def review_output(
         if not first.documents:
             raise SpanmillError(f"{source.output.root} has no row that was read, so nothing to review")
 
-        def draw(known: Collection[str]) -> list[Document]:
+        def draw(known: Collection[str]) -> list[SampledDocument]:
             with one_line_errors(), session.scope() as scope:  # a run may have replaced the table
                 return sampler.draw(published(scope, output), known).documents
 
@@ -73,8 +73,8 @@ def review_output(
             worklist = Worklist(
                 first.documents, None if first.is_all else draw, "unsure" if unsure else "teach"
             )
-            ledger, learning = Ledger(store, _user()), Learning(worklist, fitter)
-            desk = Desk(worklist, ledger, learning, pictures.of_page, path.name if path else None)
+            decisions, learning = Decisions(store, _user()), Learning(worklist, fitter)
+            desk = Desk(worklist, decisions, learning, pictures.of_page, path.name if path else None)
             serve_page(desk, listener, resolved, token)
 
 

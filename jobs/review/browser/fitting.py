@@ -22,7 +22,7 @@ from spanmill.reader.result import Result, results_of
 from spanmill.reader.rows import Row
 from spanmill.reader.teaching import QuestionReport, teach
 from spanmill.service.review.learning import Fitted
-from spanmill.service.review.sample import Document, Suggestion
+from spanmill.service.review.sample import SampledDocument, Suggestion
 
 _CANDIDATES = 6
 _WINDOWS = 4  # that the model reads of an untaught question's document, for its runners-up
@@ -43,7 +43,7 @@ class GuideFitter:
     def close(self) -> None:
         self._child.close()
 
-    def fit(self, documents: Sequence[Document]) -> Fitted:
+    def fit(self, documents: Sequence[SampledDocument]) -> Fitted:
         cells = [(each, cell, cell.decision) for each in documents for cell in each.cells if cell.decision]
         reviewed, labels = Counter(cell.key for _, cell, _ in cells), TeachingSet(self._asked)
         for document, cell, review in cells:

@@ -17,7 +17,7 @@ from spanmill.reader.guide.reviews import Review
 from spanmill.reader.request import Request
 from spanmill.reader.result import RESULT_JSON
 from spanmill.reader.schema import VALID
-from spanmill.service.review.sample import Cell, Document, Pages
+from spanmill.service.review.sample import Pages, SampledCell, SampledDocument
 from spanmill.udfs.finishing import document_digest, is_among
 from spanmill.udfs.layout import CONTEXT, NAME, QUESTION, RESULT, VARIANT
 
@@ -27,7 +27,7 @@ _MOST_BYTES = 40_000_000  # of text, for each of those three
 
 
 class Drawn(NamedTuple):
-    documents: list[Document]  # those drawn at random are in random order
+    documents: list[SampledDocument]  # those drawn at random are in random order
     is_all: bool  # the table has no others
 
 
@@ -60,7 +60,7 @@ class Sampler:
 
     def _documents(
         self, source: Published, pairs: DataFrame, digests: Collection[str], at_random: Collection[str]
-    ) -> dict[str, Document]:
+    ) -> dict[str, SampledDocument]:
         has_files = source.record.input_format == DOCUMENTS
         cells = pairs.where(is_among(document_digest(), digests)).select(
             document_digest().alias("digest"),
@@ -84,12 +84,12 @@ class Sampler:
         pages = _pages(source, {row.digest: row.path for row in rows}) if has_files else {}
         reviews = self._reviews()
         return {
-            row.digest: Document(
+            row.digest: SampledDocument(
                 row.digest,
                 row.label,
                 row.text,
                 [
-                    Cell(
+                    SampledCell(
                         question.strip(),
                         self.requests[variant],
                         RESULT_JSON.validate_json(result),

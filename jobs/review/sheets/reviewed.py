@@ -11,7 +11,7 @@ from spanmill.jobs.inputs.shards import PROBLEM, NoContextError
 from spanmill.jobs.inputs.source import Input
 from spanmill.jobs.review.documents import (
     ID_PREFIX,
-    Asked,
+    AskedQuestion,
     Name,
     ReviewedDocument,
     find_documents,
@@ -37,7 +37,7 @@ SheetLine = dict[str, str]  # by header
 
 @dataclass
 class JudgedSheet:
-    reviews: dict[tuple[str, Asked], tuple[ReviewedDocument, Review]] = field(default_factory=dict)
+    reviews: dict[tuple[str, AskedQuestion], tuple[ReviewedDocument, Review]] = field(default_factory=dict)
     problems: list[Figures] = field(default_factory=list)
 
     def figures(self) -> Figures:
@@ -130,7 +130,7 @@ def _documents(
     return [by_digest.get(_digest_of(line)) or only.get(line.get(headers.DOCUMENT, "")) for line in lines]
 
 
-def _asked_as(question: str, document: ReviewedDocument) -> Asked | None:
+def _asked_as(question: str, document: ReviewedDocument) -> AskedQuestion | None:
     """A sheet calls a question by its name, or else by its words."""
     same = [each for each in document.asked if (each.name or each.question).strip() == question]
     alike = (

@@ -1,11 +1,11 @@
 """Which cell a stored review is about, as documents and questions change."""
 
-from spanmill.jobs.review.documents import Asked, ReviewedDocument
+from spanmill.jobs.review.documents import AskedQuestion, ReviewedDocument
 from spanmill.jobs.review.following import follow
 from spanmill.reader.guide.verdicts import Compact, document_digest
 
 TEXT = "The rent is $950 a month. The laws of Ohio govern this lease."
-LAW, NAME = Asked("Which law governs this?", "law", "text"), ("path", "a.txt")
+LAW, NAME = AskedQuestion("Which law governs this?", "law", "text"), ("path", "a.txt")
 
 
 def document(text=TEXT, asked=LAW, names=(NAME,)):
@@ -33,8 +33,8 @@ def outcome(reviews, *documents, is_whole=True):
 
 def test_a_review_follows_its_questions_name_or_its_words_and_its_documents_name_or_its_text():
     for now in [
-        document(asked=Asked("Whose law applies?", "law", "passage")),
-        document(asked=Asked("which law governs this", "governing_law", "text")),
+        document(asked=AskedQuestion("Whose law applies?", "law", "passage")),
+        document(asked=AskedQuestion("which law governs this", "governing_law", "text")),
         document(TEXT + "\r\n", names=()),
         document("Amended. " + TEXT),
     ]:
@@ -46,7 +46,7 @@ def test_a_review_follows_its_questions_name_or_its_words_and_its_documents_name
 def test_a_lapse_says_why():
     for documents, reason in [
         ([document(TEXT.replace("Ohio", "Utah"))], "its words no longer stand where they answered"),
-        ([document(asked=Asked("Who pays?", "payer", "text"))], "its question is no longer asked"),
+        ([document(asked=AskedQuestion("Who pays?", "payer", "text"))], "its question is no longer asked"),
         ([document(None)], "its document could not be read"),
         ([document(TEXT + " One."), document(TEXT + " Two.")], "several documents have its name"),
     ]:

@@ -21,7 +21,7 @@ from spanmill.jobs.inputs.documents.flowing.markup import (
 from spanmill.jobs.inputs.documents.flowing.numbering import ListCounter, bullet, numeral, whole_number
 from spanmill.jobs.inputs.documents.flowing.writer import PLAIN, Look, Shift, Writer, tick_box, with_margins
 from spanmill.jobs.inputs.documents.omissions import Omission
-from spanmill.jobs.inputs.documents.table_text import Cell
+from spanmill.jobs.inputs.documents.table_text import TableCell
 from spanmill.jobs.inputs.limits import UnreadableError
 
 _SPACES = re.compile(r"[ \t\r\n]+")
@@ -216,7 +216,7 @@ class _Story:
                     writer.mark_item(marker if is_read else "")
                 self._write_node(child, writer, look)
 
-    def _rows(self, parent: Node, writer: Writer, look: Look, is_heading: bool) -> Iterator[list[Cell]]:
+    def _rows(self, parent: Node, writer: Writer, look: Look, is_heading: bool) -> Iterator[list[TableCell]]:
         for node in parent:
             if name_of(node) != "table-row":
                 yield from self._rows(node, writer, look, is_heading or name_of(node) == "table-header-rows")

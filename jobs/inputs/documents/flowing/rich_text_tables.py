@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from spanmill.jobs.inputs.documents.flowing.writer import Writer
-from spanmill.jobs.inputs.documents.table_text import Cell, Merge
+from spanmill.jobs.inputs.documents.table_text import Merge, TableCell
 
 _DEEPEST_TABLE = 20
 
@@ -38,8 +38,8 @@ class RowFormat:
 class _Table:
     def __init__(self, around: Writer) -> None:
         self.around, self.cell = around, around.inner()
-        self._row: list[Cell] = []
-        self._rows: list[list[tuple[Cell, int]]] = []  # each cell with its right edge
+        self._row: list[TableCell] = []
+        self._rows: list[list[tuple[TableCell, int]]] = []  # each cell with its right edge
 
     def end_cell(self) -> None:
         self._row.append(self.cell.cell())

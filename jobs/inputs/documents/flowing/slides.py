@@ -26,7 +26,7 @@ from spanmill.jobs.inputs.documents.flowing.markup import (
 from spanmill.jobs.inputs.documents.flowing.numbering import ListCounter, bullet, numeral, whole_number
 from spanmill.jobs.inputs.documents.flowing.writer import Look, Shift, Writer
 from spanmill.jobs.inputs.documents.omissions import Omission
-from spanmill.jobs.inputs.documents.table_text import Cell
+from spanmill.jobs.inputs.documents.table_text import TableCell
 
 _NUMERALS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
 _PUNCTUATION = {"ParenBoth": "({})", "ParenR": "{})", "Plain": "{}"}
@@ -154,9 +154,9 @@ def _role(shape: Any) -> str | None:
     )
 
 
-def _rows(table: Node, writer: Writer) -> list[list[Cell]]:
+def _rows(table: Node, writer: Writer) -> list[list[TableCell]]:
     styled_heading = attribute(find(table, "tblPr"), "firstRow") in _TRUE
-    rows: list[list[Cell]] = []
+    rows: list[list[TableCell]] = []
     for row in children(table, "tr"):
         cells = []
         for cell in children(row, "tc"):

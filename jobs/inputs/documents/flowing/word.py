@@ -26,7 +26,7 @@ from spanmill.jobs.inputs.documents.flowing.numbering import numeral, whole_numb
 from spanmill.jobs.inputs.documents.flowing.word_styles import NUMERALS, Numbering, Styles, is_on, is_shaded
 from spanmill.jobs.inputs.documents.flowing.writer import PLAIN, Look, Writer, tick_box, with_margins
 from spanmill.jobs.inputs.documents.omissions import Omission
-from spanmill.jobs.inputs.documents.table_text import Cell, Merge
+from spanmill.jobs.inputs.documents.table_text import Merge, TableCell
 from spanmill.jobs.inputs.limits import UnreadableError
 
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
@@ -223,8 +223,8 @@ class _Story:
         if found.note or not found.text:
             writer.omit(Omission.INSERTED_FILE)
 
-    def _rows(self, table: Node, writer: Writer, look: Look) -> list[list[Cell]]:
-        rows: list[list[Cell]] = []
+    def _rows(self, table: Node, writer: Writer, look: Look) -> list[list[TableCell]]:
+        rows: list[list[TableCell]] = []
         styled_heading = self._styles.first_row_stands_out(find(table, "tblPr"))
         for row in _unwrapped(table, "tr", writer):
             settings = find(row, "trPr")
@@ -232,7 +232,7 @@ class _Story:
                 writer.write(text_of(row), Look(struck=True))
                 continue
             indent = whole_number(attribute(find(settings, "gridBefore")), 0)
-            cells = [Cell("", indent)] if indent else []
+            cells = [TableCell("", indent)] if indent else []
             for node in _unwrapped(row, "tc", writer):
                 cell_settings, inner = find(node, "tcPr"), writer.inner()
                 self.write(node, inner, look)

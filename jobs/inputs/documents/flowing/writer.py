@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from spanmill.jobs.inputs.documents.document import DocumentText
 from spanmill.jobs.inputs.documents.flowing.symbols import from_symbol_font
 from spanmill.jobs.inputs.documents.omissions import Omission, Omissions
-from spanmill.jobs.inputs.documents.table_text import CELL_GAP, Cell, table_text
+from spanmill.jobs.inputs.documents.table_text import CELL_GAP, TableCell, table_text
 
 Shift = Literal["", "raised", "lowered"]
 
@@ -123,7 +123,7 @@ class Writer:
         self.end_paragraph()
         self._append(text)
 
-    def add_table(self, rows: Sequence[Sequence[Cell]], is_layout: bool = False) -> None:
+    def add_table(self, rows: Sequence[Sequence[TableCell]], is_layout: bool = False) -> None:
         self.add_block(table_text(rows, is_layout))
         self._all_bold = False
 
@@ -137,9 +137,11 @@ class Writer:
         text = _LOOSE_FIXED_SPACE.sub(" ", "\n\n".join(self._blocks))
         return _BLANK_LINES.sub("\n\n", _LINE_END_SPACE.sub("", text))
 
-    def cell(self, columns: int = 1, rows: int = 1, is_heading: bool = False, shaded: bool = False) -> Cell:
+    def cell(
+        self, columns: int = 1, rows: int = 1, is_heading: bool = False, shaded: bool = False
+    ) -> TableCell:
         text = self.text().replace("\n\n", "\n").strip()
-        return Cell(text, columns, rows, is_heading, shaded or self._all_bold)
+        return TableCell(text, columns, rows, is_heading, shaded or self._all_bold)
 
     def document(self) -> DocumentText:
         text = self.text()

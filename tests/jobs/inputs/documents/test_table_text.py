@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from office_files import extracted
 
-from spanmill.jobs.inputs.documents.table_text import Cell, table_text
+from spanmill.jobs.inputs.documents.table_text import TableCell, table_text
 
 
 def lines(*rows):
@@ -75,7 +75,7 @@ SPANS = st.integers(0, 3)
 )
 def test_no_cell_of_any_table_is_lost(shapes):
     rows = [
-        [Cell(f"row{y}cell{x}" if filled else "", *shape) for x, (filled, *shape) in enumerate(row)]
+        [TableCell(f"row{y}cell{x}" if filled else "", *shape) for x, (filled, *shape) in enumerate(row)]
         for y, row in enumerate(shapes)
     ]
     text = table_text(rows)

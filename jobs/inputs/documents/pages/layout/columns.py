@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from statistics import median
 
-from spanmill.jobs.inputs.documents.pages.layout.lines import Cell, Line, regrouped, step
+from spanmill.jobs.inputs.documents.pages.layout.lines import Line, PrintedCell, regrouped, step
 
 _FEWEST_LINES = 3  # of a column
 _MOST_GUTTERS = 8  # that are tried on a page
@@ -84,13 +84,13 @@ def _has_prose(lines: Sequence[Line], gutter: float) -> bool:
     return runs_on and not _is_table_row(lines[0])
 
 
-def _beside(lines: Sequence[Line], gutter: float) -> tuple[list[Cell], list[Cell]]:
+def _beside(lines: Sequence[Line], gutter: float) -> tuple[list[PrintedCell], list[PrintedCell]]:
     """The text next to the gutter, on each side."""
     left, right = _sides(lines, gutter)
     return [_phrase(line[::-1]) for line in left], [_phrase(line) for line in right]
 
 
-def _phrase(cells: Line) -> Cell:
+def _phrase(cells: Line) -> PrintedCell:
     """The first cell, with any short ones next to it that only justification has set apart."""
     found = cells[0]
     for cell in cells[1:]:
@@ -101,7 +101,7 @@ def _phrase(cells: Line) -> Cell:
     return found
 
 
-def _run_on(above: Cell, below: Cell) -> bool:
+def _run_on(above: PrintedCell, below: PrintedCell) -> bool:
     """Whether a sentence seems to go on from one line to the next."""
     start = below.text[0]
     return (
@@ -117,10 +117,10 @@ def _run_on(above: Cell, below: Cell) -> bool:
     )
 
 
-def _are_columns(left: Sequence[Cell], right: Sequence[Cell]) -> bool:
+def _are_columns(left: Sequence[PrintedCell], right: Sequence[PrintedCell]) -> bool:
     """Both sides are running text, or the left one is, with something else set beside it."""
 
-    def flows(cells: Sequence[Cell], share: float) -> bool:
+    def flows(cells: Sequence[PrintedCell], share: float) -> bool:
         running = sum(_run_on(above, below) for above, below in pairwise(cells))
         return running >= max(_FEWEST_LINES - 1, share * len(cells))
 
@@ -133,10 +133,10 @@ def _are_columns(left: Sequence[Cell], right: Sequence[Cell]) -> bool:
     return is_block and is_words and flows(left, 0.6) and 2 * starts_small > len(left)
 
 
-def _are_rows(left: Sequence[Cell], right: Sequence[Cell]) -> bool:
+def _are_rows(left: Sequence[PrintedCell], right: Sequence[PrintedCell]) -> bool:
     """In a table of wrapped text, the two sides start their paragraphs together, again and again."""
 
-    def starts(cells: Sequence[Cell]) -> set[int]:
+    def starts(cells: Sequence[PrintedCell]) -> set[int]:
         return {
             round(below.baseline)
             for above, below in pairwise(cells)

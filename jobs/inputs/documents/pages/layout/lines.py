@@ -23,7 +23,7 @@ _SAME_LINE = 0.55
 _SAME_DIRECTION = np.radians(4)
 
 
-class Cell(NamedTuple):
+class PrintedCell(NamedTuple):
     """Words with no wide gap between them. Its place is that on the page turned until it reads across."""
 
     left: float
@@ -45,7 +45,7 @@ class Words(NamedTuple):
     boxes: Floats  # [word, 4]: left, top, right and bottom, as shares of the page's width and height
 
 
-Line = list[Cell]  # from left to right
+Line = list[PrintedCell]  # from left to right
 
 
 class PageLines(NamedTuple):
@@ -72,7 +72,7 @@ def page_lines(page: Page, number: int) -> PageLines:
     return PageLines(body, [lines for _, lines in found[1:]], heights.min(), heights.max())
 
 
-def regrouped(cells: Iterable[Cell]) -> list[Line]:
+def regrouped(cells: Iterable[PrintedCell]) -> list[Line]:
     """The lines of a part of a page, whose baselines need not be those of the part beside it."""
     cells = list(cells)
     numbers = _line_numbers(
@@ -147,7 +147,7 @@ def _lines(glyphs: Glyphs, angle: float, page: Page, number: int) -> list[Line]:
     middles = (firsts + np.append(firsts[1:], len(order))) // 2
     cells = list(
         map(
-            Cell,
+            PrintedCell,
             np.minimum.reduceat(left, firsts).tolist(),
             np.maximum.reduceat(right, firsts).tolist(),
             baseline[middles].tolist(),

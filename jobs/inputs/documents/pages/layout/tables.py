@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from spanmill.jobs.inputs.documents.pages.glyphs import FIELD_FONT, SCANNED_FONT
-from spanmill.jobs.inputs.documents.pages.layout.lines import Cell, Line, step
+from spanmill.jobs.inputs.documents.pages.layout.lines import Line, PrintedCell, step
 
 _LONGEST_HEADING = 60  # characters
 _WRAP = 1.5  # the most ems from one line of a cell to its next
@@ -22,8 +22,8 @@ class Row(NamedTuple):
     """Each column has the pieces of its heading and of its cell, as both may wrap."""
 
     page: int
-    headings: Sequence[Sequence[Cell]]
-    cells: list[list[Cell]]
+    headings: Sequence[Sequence[PrintedCell]]
+    cells: list[list[PrintedCell]]
 
 
 class _Column(NamedTuple):
@@ -67,16 +67,16 @@ def _are_labels_over_values(lines: Sequence[Line], at: int, row: int) -> bool:
     return not after or not 0 < step(lines[row], after) < _WRAP or (len(after) > 1 and _could_head(after))
 
 
-def _line_up(first: Cell, second: Cell) -> bool:
+def _line_up(first: PrintedCell, second: PrintedCell) -> bool:
     left, right = first.left - second.left, first.right - second.right
     return min(abs(left), abs(right), abs(left + right) / 2) < 0.7 * first.size
 
 
-def _is_figure(cell: Cell) -> bool:
+def _is_figure(cell: PrintedCell) -> bool:
     return bool(_FIGURE.fullmatch(cell.text))
 
 
-def _is_label(cell: Cell) -> bool:
+def _is_label(cell: PrintedCell) -> bool:
     return bool(_LABEL.match(cell.text))
 
 
@@ -91,19 +91,19 @@ def _could_head(line: Line) -> bool:
     return sum(bool(_YEAR.fullmatch(cell.text)) for cell in line) != 1  # one year alone is a value
 
 
-def _overlap(first: Cell | _Column, second: Cell | _Column) -> float:
+def _overlap(first: PrintedCell | _Column, second: PrintedCell | _Column) -> float:
     return min(first.right, second.right) - max(first.left, second.left)
 
 
-def _extent(cells: Sequence[Cell]) -> _Column:
+def _extent(cells: Sequence[PrintedCell]) -> _Column:
     return _Column(min(cell.left for cell in cells), max(cell.right for cell in cells))
 
 
-def _same_type(first: Cell, second: Cell) -> bool:
+def _same_type(first: PrintedCell, second: PrintedCell) -> bool:
     return first.font == second.font and (first.font == SCANNED_FONT or abs(first.size - second.size) < 0.4)
 
 
-def _headings(lines: Sequence[Line], at: int) -> tuple[list[list[Cell]], int]:
+def _headings(lines: Sequence[Line], at: int) -> tuple[list[list[PrintedCell]], int]:
     """Each column's heading, and the line after them."""
     if not _could_head(lines[at]):
         return [], at
@@ -143,7 +143,7 @@ def _goes_on(before: Line, line: Line) -> bool:
 
 
 class _Table:
-    def __init__(self, headings: list[list[Cell]], first: Line) -> None:
+    def __init__(self, headings: list[list[PrintedCell]], first: Line) -> None:
         # The column that names the rows often has no heading.
         has_stub = len(first) > len(headings) and first[0].right < _extent(headings[0]).left
         self._headings = [[], *headings] if has_stub else headings

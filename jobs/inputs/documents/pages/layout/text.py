@@ -10,7 +10,7 @@ import numpy as np
 from spanmill.jobs.inputs.documents.document import DocumentText
 from spanmill.jobs.inputs.documents.pages.glyphs import index_ranges
 from spanmill.jobs.inputs.documents.pages.layout.columns import blocks
-from spanmill.jobs.inputs.documents.pages.layout.lines import Cell, Line, PageLines, Words, step
+from spanmill.jobs.inputs.documents.pages.layout.lines import Line, PageLines, PrintedCell, Words, step
 from spanmill.jobs.inputs.documents.pages.layout.running_lines import without_running_lines
 from spanmill.jobs.inputs.documents.pages.layout.tables import Row, with_tables
 from spanmill.reader.text.word_boxes import WordBoxes, packed
@@ -72,7 +72,7 @@ class _Writer:
     def __init__(self) -> None:
         self.length = 0
         self._pieces: list[str] = []
-        self._placed: list[Cell] = []
+        self._placed: list[PrintedCell] = []
         self._offsets: list[int] = []
 
     def text(self) -> str:
@@ -102,13 +102,13 @@ class _Writer:
         self._pieces.append(text)
         self.length += len(text)
 
-    def _add_cell(self, before: str, cell: Cell) -> None:
+    def _add_cell(self, before: str, cell: PrintedCell) -> None:
         self._pieces += before, cell.text
         self._placed.append(cell)
         self._offsets.append(self.length + len(before))
         self.length += len(before) + len(cell.text)
 
-    def _add_cells(self, cells: Sequence[Cell], separator: str = " ") -> None:
+    def _add_cells(self, cells: Sequence[PrintedCell], separator: str = " ") -> None:
         for at, cell in enumerate(cells):
             self._add_cell(separator if at else "", cell)
 

@@ -17,7 +17,7 @@ from spanmill.udfs.udf import finishing_udf
 PASSAGES_IN_A_TASK = 200
 
 
-class Answer(NamedTuple):
+class PassageAnswer(NamedTuple):
     """All are None where there is none. Places are in the passage."""
 
     answer: str | None
@@ -27,13 +27,13 @@ class Answer(NamedTuple):
 
 
 # From rows with a `query` and a `text`, the questions, and the most rows that there may be.
-Read = Callable[[DataFrame, Sequence[str], int], list[tuple[Row, Answer]]]
+Read = Callable[[DataFrame, Sequence[str], int], list[tuple[Row, PassageAnswer]]]
 
 
 def reading_on_executors(settings: Settings) -> Read:
     models = open_models(settings)
 
-    def read(passages: DataFrame, questions: Sequence[str], count: int) -> list[tuple[Row, Answer]]:
+    def read(passages: DataFrame, questions: Sequence[str], count: int) -> list[tuple[Row, PassageAnswer]]:
         spark = passages.sparkSession
         udf = finishing_udf(spark, models, settings, Request.load(settings))
         asked = spark.createDataFrame(list(enumerate(questions)), "query int, question string")
@@ -41,9 +41,9 @@ def reading_on_executors(settings: Settings) -> Read:
             math.ceil(count / PASSAGES_IN_A_TASK)
         )
         answered = spread.withColumn("result", udf("question", "text"))
-        shown = sql.struct(*(f"result.{name}" for name in Answer._fields))
+        shown = sql.struct(*(f"result.{name}" for name in PassageAnswer._fields))
         rows = answered.select(sql.struct(*passages.columns), shown).collect()
-        return [(row, Answer(*answer)) for row, answer in rows]
+        return [(row, PassageAnswer(*answer)) for row, answer in rows]
 
     return read
 
@@ -53,13 +53,13 @@ def reading_on_driver(settings: Settings, pool: Executor) -> Read:
     reader = Reader(**settings.model_dump())
     loading = pool.submit(lambda: reader.model.loaded)
 
-    def read(passages: DataFrame, questions: Sequence[str], count: int) -> list[tuple[Row, Answer]]:
+    def read(passages: DataFrame, questions: Sequence[str], count: int) -> list[tuple[Row, PassageAnswer]]:
         rows = passages.collect()
         loading.result()
         answers = reader.answer([questions[row.query] for row in rows], [row.text for row in rows])
         return [
-            (row, Answer(**own))
-            for row, own in zip(rows, answers.select(Answer._fields).to_pylist(), strict=True)
+            (row, PassageAnswer(**own))
+            for row, own in zip(rows, answers.select(PassageAnswer._fields).to_pylist(), strict=True)
         ]
 
     return read
