@@ -55,7 +55,8 @@ def pending_pairs(pairs: DataFrame, known: DataFrame | None) -> DataFrame:
 
 def planned_tasks(spark: SparkSession, run: Run, work: Survey) -> int:
     operations = max(model.manifest.operations for model in run.models)
-    return task_count(work, task_slots(spark), operations, run.settings.may_use_gpu and has_gpus(spark))
+    on_gpus = run.may_use_model and run.settings.may_use_gpu and has_gpus(spark)
+    return task_count(work, task_slots(spark), operations, on_gpus)
 
 
 def stage_answers(

@@ -46,10 +46,12 @@ def answer_files(input: Location, output: Location, **settings: Any) -> dict[str
     if not resolved.pushgateway and (resolved.dry_run or is_first_night):
         refuse_absent(input, resolved)
     preload = _preload(run, will_infer=is_first_night and not resolved.cache)
+    # Spark runs only as many tasks as a GPU has room for, and a guide alone would leave the other cores idle.
+    for_spark = resolved if run.may_use_model else resolved.model_copy(update={"device": "cpu"})
     with ThreadPoolExecutor(1) as pool:
         models = pool.submit(open_models, run.settings)  # while the JVM starts
         with job_session(
-            run.settings,
+            for_spark,
             input,
             output,
             *filter(None, [resolved.cache]),
@@ -79,7 +81,7 @@ def answer_files(input: Location, output: Location, **settings: Any) -> dict[str
 
 def _preload(run: Run, will_infer: bool) -> Preload | None:
     """A later night may find all its results in the cache, but their values are parsed in Python still."""
-    if will_infer and run.request.may_use_model(run.settings.questions):
+    if will_infer and run.may_use_model:
         return "model"
     return "reader" if will_infer or run.settings.typed else None
 

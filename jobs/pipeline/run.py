@@ -57,6 +57,10 @@ class Run:
     extracted: int | None = None
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def may_use_model(self) -> bool:
+        return self.request.may_use_model(self.settings.questions)
+
     def record(self, succeeded: bool = True) -> RunRecord:
         work, now = total(self.workers.values()), time.time()
         statuses = self.statuses or {status: work.counts[status] for status in STATUSES}

@@ -27,6 +27,10 @@ from spanmill.udfs.vectorised import vectorised_udf
 
 _LOCAL_ATTEMPTS = 3
 _JAVA_OPTIONS = ("SPARK_SUBMIT_OPTS", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS")
+# Even with no UI to show them, Spark keeps its last thousand queries, each with its plan.
+SHORT_HISTORY = dict.fromkeys(
+    ("spark.sql.ui.retainedExecutions", "spark.ui.retainedJobs", "spark.ui.retainedStages"), "50"
+)
 
 _archives: dict[str, ClassArchive] = {}
 
@@ -146,6 +150,8 @@ def spark_defaults(conf: dict[str, str], settings: Settings) -> dict[str, str]:
     if is_local(master):
         count = _threads(master)
         cores = int(count) if count.isdigit() else usable_cores()
+        if conf.get("spark.ui.enabled", "false").lower() == "false":
+            defaults |= SHORT_HISTORY
         return defaults | {
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",

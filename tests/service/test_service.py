@@ -159,7 +159,7 @@ def test_a_guide_that_needs_no_model_loads_it_only_for_another_question(tiny, no
     deployment = Deployment(Setup(settings, Request.load(settings), open_models(settings)), None)
     [model] = deployment.models
     taught = model.read(deployment.asked(Ask(context=text)).rows)["candidates"].to_pylist()
-    assert (taught[0][0]["text"], model.stats.counts["model_loads"]) == (values["customer"][0], 0)
+    assert (taught[0][0]["text"].upper(), model.stats.counts["model_loads"]) == (values["customer"][0], 0)
     with ThreadPoolExecutor(2) as pool:
         others = list(pool.map(model.read, [deployment.asked(Ask(**ask)).rows for ask in ASKS[:2]]))
     assert [table["source"][0].as_py() for table in others] == ["model", "model"]

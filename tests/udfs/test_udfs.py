@@ -34,7 +34,7 @@ def test_a_documents_taught_questions_stay_together_and_others_are_shared_out(sp
     others = [(f"who {at}", "the monks") for at in range(12)]
     frame = spark.createDataFrame(taught + others, "question string, context string")
     result = answer_questions(frame, tiny, guide=guide, partitions=3)
-    assert result.columns[:3] == ["question", "context", "qa_answer"]
+    assert result.columns == [*frame.columns, *(f"qa_{name}" for name in answer_schema(False).names)]
     tasks = result.withColumn("task", sql.spark_partition_id()).groupBy("context", "qa_source")
     counts = [(row.qa_source, row[2]) for row in tasks.agg(sql.count_distinct("task")).collect()]
     assert sorted(counts) == 8 * [("guide", 1)] + [("model", 3)]
