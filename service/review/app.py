@@ -17,7 +17,7 @@ from spanmill.configs import SpanmillError
 from spanmill.service.guard import Access, Guard, refusal_response
 from spanmill.service.listening import NO_TELEMETRY
 from spanmill.service.review import shapes
-from spanmill.service.review.decisions import Decisions
+from spanmill.service.review.decisions import DecisionLog
 from spanmill.service.review.figures import question_figures
 from spanmill.service.review.learning import Learning
 from spanmill.service.review.places import places_in
@@ -44,7 +44,7 @@ class Desk:
     """All that the page works with."""
 
     worklist: Worklist
-    decisions: Decisions
+    decisions: DecisionLog
     learning: Learning
     picture: Callable[
         [Pages, int], bytes

@@ -13,7 +13,7 @@ from spanmill.service.review.shapes import Decision, Decisions, Undoing
 from spanmill.service.shapes import RefusalError
 
 
-class Decisions:
+class DecisionLog:
     def __init__(self, store: Callable[[Sequence[Review]], None], reviewer: str) -> None:
         """`reviewer` signs for a page that gives no name."""
         self._store, self.reviewer = store, reviewer

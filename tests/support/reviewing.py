@@ -23,7 +23,7 @@ from spanmill.reader.result import Candidate, Result
 from spanmill.reader.rows import Row
 from spanmill.service.listening import server_config
 from spanmill.service.review.app import Desk, build_app
-from spanmill.service.review.decisions import Decisions
+from spanmill.service.review.decisions import DecisionLog
 from spanmill.service.review.learning import Fitted, Learning
 from spanmill.service.review.sample import Pages, SampledCell, SampledDocument, Suggestion
 from spanmill.service.review.worklist import Worklist
@@ -157,7 +157,7 @@ class PageServer:
 def page_server(documents, learner=None, picture=_no_picture, draw=None, token=None):
     own, worklist = PageServer(), Worklist(documents, draw, "teach")
     learning = Learning(worklist, learner or ScriptedLearner())
-    desk = Desk(worklist, Decisions(own.store, "ada"), learning, picture, "guide.json")
+    desk = Desk(worklist, DecisionLog(own.store, "ada"), learning, picture, "guide.json")
     server = uvicorn.Server(server_config(build_app(desk, token, False), 1))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         own.url = f"http://127.0.0.1:{listener.getsockname()[1]}"

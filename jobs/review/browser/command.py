@@ -23,7 +23,7 @@ from spanmill.reader.guide.reviews import Review
 from spanmill.reader.request import Request
 from spanmill.service.listening import listening, token_for
 from spanmill.service.review.app import Desk
-from spanmill.service.review.decisions import Decisions
+from spanmill.service.review.decisions import DecisionLog
 from spanmill.service.review.learning import Learning
 from spanmill.service.review.sample import SampledDocument
 from spanmill.service.review.server import serve_page
@@ -73,7 +73,7 @@ def review_output(
             worklist = Worklist(
                 first.documents, None if first.is_all else draw, "unsure" if unsure else "teach"
             )
-            decisions, learning = Decisions(store, _user()), Learning(worklist, fitter)
+            decisions, learning = DecisionLog(store, _user()), Learning(worklist, fitter)
             desk = Desk(worklist, decisions, learning, pictures.of_page, path.name if path else None)
             serve_page(desk, listener, resolved, token)
 
