@@ -6,10 +6,13 @@ from pathlib import Path
 
 from spanmill.configs import Settings
 from spanmill.jobs.runtime.store import Location
+from spanmill.reader.local_model import usable_cores
 from spanmill.udfs.sessions import current_session
 
-_SMALL_BYTES = 128 << 20  # on disk; up to here, optimising Spark's code takes longer than running it does
-_SMALL_FILES = 10_000
+_SMALL_BYTES = 32 << 20  # on disk; up to here, starting Spark takes longer than Spark's own work does
+_SMALL_FILES = 2500
+# With so few cores, the JVM's optimising compiler takes one from the job, and pays only on a larger one.
+_FEW_CORES, _TIMES_LARGER = 4, 4
 # The JVM only hands these to a parser, and their text is a small share of their size.
 _BULKY_SUFFIXES, _TEXT_SHARE = (".pdf", ".docx", ".pptx", ".jpg", ".jpeg", ".png", ".tif", ".tiff"), 0.1
 
@@ -39,7 +42,7 @@ def surely_absent(location: Location, settings: Settings) -> Path | None:
 
 
 def is_small(*locations: Location) -> bool:
-    size, count = 0.0, 0
+    size, count, scale = 0.0, 0, _TIMES_LARGER if usable_cores() <= _FEW_CORES else 1
     for path in map(_as_local, locations):
         if path is None:
             return False
@@ -47,7 +50,7 @@ def is_small(*locations: Location) -> bool:
             for file in filter(Path.exists, path.rglob("*") if path.is_dir() else [path]):
                 share = _TEXT_SHARE if file.suffix.lower() in _BULKY_SUFFIXES else 1
                 size, count = size + share * file.stat().st_size, count + 1
-                if size > _SMALL_BYTES or count > _SMALL_FILES:
+                if size > scale * _SMALL_BYTES or count > scale * _SMALL_FILES:
                     return False
         except OSError:
             return False
