@@ -1,9 +1,10 @@
 """Memory over many jobs in one Spark session, as a notebook or a stream has, with a tiny model.
 
-python benchmarks/long_session.py [--jobs 200] [--kind job|dataframe|stream]...
+python benchmarks/long_session.py [--jobs 200] [--kind job|dataframe|stream]... [--short-history]
 
 Each job has rows of its own. The JVM's figures are taken after a full collection, which leaves all that lives
-in the old generation. `growth` is from halfway to the end: Spark's own history of queries fills up before.
+in the old generation. `growth` is from halfway to the end. Spark keeps its last thousand queries, which takes
+some 160 jobs to reach; with `--short-history` it keeps as few as in a session that spanmill starts.
 """
 
 import gc
@@ -21,6 +22,7 @@ from pyspark.sql import SparkSession
 
 from spanmill.jobs import answer_files, stream_files
 from spanmill.jobs.runtime.jvm import FOR_SMALL_JOBS
+from spanmill.jobs.runtime.start import SHORT_HISTORY
 from spanmill.udfs import answer_questions
 
 KINDS = ("job", "dataframe", "stream")
@@ -62,7 +64,8 @@ def run_job(spark, kind, rows, folder, number, model):
 @click.command()
 @click.option("--jobs", "count", default=200)
 @click.option("--kind", "kinds", type=click.Choice(KINDS), multiple=True, default=KINDS)
-def main(count, kinds):
+@click.option("--short-history", is_flag=True)
+def main(count, kinds, short_history):
     """The kinds take turns."""
     folder = Path(click.get_current_context().with_resource(TemporaryDirectory()))
     model, pairs = tiny_model(folder / "model")
@@ -75,6 +78,8 @@ def main(count, kinds):
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }
+    if short_history:
+        properties |= SHORT_HISTORY
     spark, contexts, samples = SparkSession.builder.config(map=properties).getOrCreate(), pairs(ROWS)[1], []
     for number in range(1, count + 1):
         kind = kinds[number % len(kinds)]
