@@ -33,6 +33,8 @@ from spanmill.reader.teaching import Accuracy, Example, teach
 PARTS = 5
 DATE, LAW, PARTIES = "Agreement Date", "Governing Law", "Parties"
 CONTRACT_TYPES = {DATE: {"type": "date", "date_order": "mdy"}, LAW: {}, PARTIES: {"type": "list"}}
+AFTER_NAME = re.compile(r'\((?=[^()]*["“”]|formerly)|["“]|\b(?:d/?b/?a|[fa]/k/a|including|on behalf of)\b')
+REMARK = re.compile(r"(?i)\bpart(y|ies)\b|collectively")
 
 
 class Labelled(NamedTuple):
@@ -64,18 +66,24 @@ def from_folder(folder):
 
 
 def contract_values(field, value):
-    """A partly blank date is none. Parties lose their short names, and remarks such as "each a Party"."""
+    """A partly blank date is none."""
     if field == DATE:
         whole = re.fullmatch(r"\d+/\d+/\d\d", value)
         return [datetime.strptime(value, "%m/%d/%y").date().isoformat()] if whole else []
     if field == LAW:
         return [place.strip() for place in re.split("[,;]", value) if place.strip()]
-    names = (re.sub(r"\([^()]*[\"“”][^()]*\)?", "", name).strip(" ,") for name in value.split(";"))
-    return [
-        name
-        for name in names
-        if re.search(r"\w", name) and not re.search(r"(?i)\bpart(y|ies)\b|collectively", name)
-    ]
+    return list(party_names(value))
+
+
+def party_names(value):
+    """The labellers wrote `Acme, Inc. d/b/a Ace ("Acme"); Bo Ltd ("Bo"); Acme and Bo (the "Parties")`."""
+    defined = []
+    for entry in value.split(";"):
+        name = AFTER_NAME.split(entry)[0].strip(" ,\n")
+        is_remark = REMARK.search(name) or (REMARK.search(entry) and any(each in name for each in defined))
+        defined += re.findall(r'["“](\w[^"“”]*)["”]', entry)
+        if re.search(r"\w", name) and not is_remark:
+            yield name
 
 
 def from_contracts(path):
