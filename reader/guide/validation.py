@@ -24,7 +24,7 @@ _FOLDS, _MOST_FOLDS = 5, 10  # with no more documents than that, each is left ou
 _MOST_MENTIONS = 30  # of one value in one document
 _MOST_RANKED = 150  # documents that a sentence ranker is fitted to, since it holds all their words
 
-_LONG_LIST, _LENGTH_WEIGHT = 3, 0.7  # items, and how much the usual lengths of lists move their thresholds
+_LONG_LIST, _LENGTH_WEIGHT = 3, 1.2  # items, and how much the usual lengths of lists move their thresholds
 _STEPS = np.arange(-8, 8, 0.05)  # logits from the threshold that is expected
 
 
@@ -109,12 +109,8 @@ class CrossValidation:
             labelled[at] = sentence_learning.Labelled(
                 document.passages, document.sentence_features, self._likeliest_first(self.cells[at])
             )
-        return [
-            sentence_learning.fit_sentence_ranker(
-                self.question, [each for at, each in labelled.items() if self._folds[at] != fold]
-            )
-            for fold in range(self._fold_count + 1)
-        ]
+        learner = sentence_learning.SentenceLearner(self.question, list(labelled.values()))
+        return [learner.ranker(self._folds[list(labelled)] != fold) for fold in range(self._fold_count + 1)]
 
     def _likeliest_first(self, cell: Cell) -> list[list[Span]]:
         """A state may be named in an address, and again in the clause that answers. The spans tell which."""
@@ -177,6 +173,7 @@ class CrossValidation:
         is_list = self.settings.type == "list"
         expected = _OF_SENTENCES if not method.spans else _OF_ITEMS if is_list else _OF_VALUES
         centres = expected.threshold - (self._odds_of_one_more() if is_list else np.zeros(1))
+        centres = np.maximum.accumulate(centres)  # or else one long list would let any item follow a third
         gains = -expected.shrinkage * _STEPS**2
         for cell, own in zip(self.cells, options, strict=True):
             for rank, option in enumerate(own if is_list else own[:1]):

@@ -1,21 +1,34 @@
-"""Fitting one question's sentence ranker to labelled documents."""
+"""Fitting one question's sentence ranker to labelled documents.
+
+Most of a document is plainly no answer. So a first ranker finds the near misses, such as ending an agreement
+for cause where the question is about ending it without, and a second learns what tells those apart.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from spanmill.reader.guide.sentences.features import Bag, Features, Floats
 from spanmill.reader.guide.sentences.ranker import Ranker, SentenceRanker
 from spanmill.reader.text.passages import Indices, Passages
+from spanmill.reader.text.terms import Terms
 
-_REGULARISATION = 0.1  # scikit-learn's C
+_REGULARISATION = 0.3  # scikit-learn's C
 _PRIOR_UNITS = 3  # how many ordinary units a term's rate among the answers is smoothed with
-_RATIO_POWER = 0.8
+_RATIO_POWER = 0.7
 _LEAST_OVERLAP = 60  # characters of a label, or else half of it, that a unit must hold
 _DIGITS = 4  # that a weight keeps in the file
+
+_NEAR_MISSES = 1.5  # units for each document
+_NEAR_MISS_SHARE = 0.15  # their weight together, beside that of all the units that do not answer
+_DOUBT = 1.0  # logits; where one clause is labelled, another like it may only have been overlooked
+_LIFT = 0.9  # logits, so that zero is about where answering starts to pay
+
+Mask = NDArray[np.bool_]
 
 
 class Labelled(NamedTuple):
@@ -24,18 +37,31 @@ class Labelled(NamedTuple):
     places: Sequence[Sequence[tuple[int, int]]]  # for each gold answer, wherever it stands
 
 
-def fit_sentence_ranker(question: str, documents: Sequence[Labelled]) -> SentenceRanker:
-    """At least one of the documents has an answer."""
-    passages = [
-        (each.features.passages, each.passages.sentence_chars[each.passages.first_sentences])
-        for each in documents
-    ]
-    sentences = [(each.features.sentences, each.passages.sentence_chars) for each in documents]
-    rankers = []
-    for units in (passages, sentences):
-        labels = [_labels(edges, each.places) for (_, edges), each in zip(units, documents, strict=True)]
-        rankers.append(_fit_ranker(question, [bag for bag, _ in units], np.concatenate(labels)))
-    return SentenceRanker(question=question, passages=rankers[0], sentences=rankers[1])
+class SentenceLearner:
+    def __init__(self, question: str, documents: Sequence[Labelled]) -> None:
+        """At least one of the documents has an answer."""
+        self._question = question
+        self._passages = _Units(
+            question,
+            [each.features.passages for each in documents],
+            [
+                _labels(each.passages.sentence_chars[each.passages.first_sentences], each.places)
+                for each in documents
+            ],
+        )
+        self._sentences = _Units(
+            question,
+            [each.features.sentences for each in documents],
+            [_labels(each.passages.sentence_chars, each.places) for each in documents],
+        )
+
+    def ranker(self, taught: Mask) -> SentenceRanker:
+        """From those of the documents that `taught` marks."""
+        return SentenceRanker(
+            question=self._question,
+            passages=self._passages.ranker(taught),
+            sentences=self._sentences.ranker(taught),
+        )
 
 
 def _labels(edges: Indices, places: Sequence[Sequence[tuple[int, int]]]) -> Floats:
@@ -53,42 +79,69 @@ def _labels(edges: Indices, places: Sequence[Sequence[tuple[int, int]]]) -> Floa
     return labels
 
 
-def _fit_ranker(question: str, bags: Sequence[Bag], labels: Floats) -> Ranker:
-    firsts = np.cumsum([0, *(bag.index.unit_count for bag in bags)])
-    rows = np.concatenate([bag.rows + first for bag, first in zip(bags, firsts, strict=False)])
-    entry_terms = np.concatenate([bag.terms[bag.columns] for bag in bags])
-    # Only terms that stand in some answer: the rest are many, and say little.
-    terms = np.unique(entry_terms[labels[rows] == 1])
-    kept = np.isin(entry_terms, terms)
-    values = np.concatenate([bag.values for bag in bags])[kept]
-    matrix = sparse.csr_matrix(
-        (values, (rows[kept], terms.searchsorted(entry_terms[kept]))), (len(labels), len(terms))
-    )
-    clues = np.vstack([bag.clues(question) for bag in bags])
+class _Units:
+    """The passages of all the documents, or their sentences."""
 
-    known, positive = ~np.isnan(labels), labels == 1
-    if positive[known].all():  # every text is one unit, and answers
-        return Ranker(terms=[], weights=[], clue_weights=[0] * clues.shape[1], bias=1)
-    repeated = (
-        matrix.getnnz(axis=0) > 1
-    )  # a term seen once is a name or a typo, and the guide keeps no trace of it
-    terms, matrix = terms[repeated], matrix[:, repeated]
-    scales = _log_count_ratios(matrix[positive], matrix[labels == 0])
-    inputs = sparse.hstack((matrix @ sparse.diags(scales), clues), "csr")
-    weights = np.where(positive, (labels == 0).sum() / positive.sum(), 1)  # both classes count alike
-    model = LogisticRegression(C=_REGULARISATION, solver="liblinear", intercept_scaling=2, random_state=0)
-    model.fit(inputs[known], positive[known], sample_weight=weights[known])
-    term_weights, clue_weights = np.split(model.coef_[0], [len(terms)])
-    return Ranker(
-        terms=terms.tolist(),
-        weights=(term_weights * scales).round(_DIGITS).tolist(),
-        clue_weights=clue_weights.round(_DIGITS).tolist(),
-        bias=round(float(model.intercept_[0]), _DIGITS),
-    )
+    def __init__(self, question: str, bags: Sequence[Bag], labels: Sequence[Floats]) -> None:
+        known = ~np.isnan(np.concatenate(labels))
+        self._terms, matrix = _matrix(bags)
+        self._matrix, self._answers = matrix[known], np.concatenate(labels)[known] == 1
+        self._clues = np.vstack([bag.clues(question) for bag in bags])[known]
+        self._documents = np.repeat(np.arange(len(bags)), list(map(len, labels)))[known]
+
+        self._near = np.zeros(len(self._answers), np.bool_)
+        first = self.ranker(np.ones(len(bags), np.bool_))
+        logits = self._matrix[:, self._terms.searchsorted(first.terms)] @ np.array(first.weights)
+        logits += self._clues @ first.clue_weights
+        logits -= _DOUBT * np.isin(self._documents, self._documents[self._answers])
+        others = np.flatnonzero(~self._answers)
+        self._near[others[np.argsort(-logits[others], kind="stable")[: int(_NEAR_MISSES * len(bags))]]] = True
+
+        # No other term can get a weight, and they are most of the matrix.
+        kept = self._matrix[self._answers | self._near].getnnz(axis=0) > 0
+        self._terms, self._matrix = self._terms[kept], self._matrix[:, kept]
+
+    def ranker(self, taught: Mask) -> Ranker:
+        rows = taught[self._documents]
+        matrix, answers, near = self._matrix[rows], self._answers[rows], self._near[rows]
+        others = int((~answers).sum())
+        if not (others and answers.any()):  # as where every text is one unit, and answers
+            bias = 1 if answers.any() else -1
+            return Ranker(terms=[], weights=[], clue_weights=[0] * self._clues.shape[1], bias=bias)
+
+        in_all, in_answers, in_near = (
+            each.getnnz(axis=0) for each in (matrix, matrix[answers], matrix[near])
+        )
+        # A term seen once is a name or a typo, and the guide keeps no trace of it.
+        kept = ((in_answers > 0) & (in_all > 1)) | (in_near > 1)
+        usual = (in_all - in_answers + 1) / others
+        scales = np.maximum(_scales(in_answers, answers, usual), _scales(in_near, near, usual))[kept]
+        inputs = sparse.hstack((matrix[:, kept] @ sparse.diags(scales), self._clues[rows]), "csr")
+        # Both classes count alike, and near misses count again.
+        weights = np.where(
+            answers, others / answers.sum(), 1 + near * _NEAR_MISS_SHARE * others / max(1, near.sum())
+        )
+        model = LogisticRegression(C=_REGULARISATION, solver="liblinear", intercept_scaling=2, random_state=0)
+        model.fit(inputs, answers, sample_weight=weights)
+        term_weights, clue_weights = np.split(model.coef_[0], [len(scales)])
+        return Ranker(
+            terms=self._terms[kept].tolist(),
+            weights=(term_weights * scales).round(_DIGITS).tolist(),
+            clue_weights=clue_weights.round(_DIGITS).tolist(),
+            bias=round(float(model.intercept_[0]) + _LIFT, _DIGITS),
+        )
 
 
-def _log_count_ratios(answers: sparse.csr_matrix, others: sparse.csr_matrix) -> Floats:
+def _matrix(bags: Sequence[Bag]) -> tuple[Terms, sparse.csr_matrix]:
+    """Their terms, and [unit, term]."""
+    terms = np.unique(np.concatenate([bag.terms for bag in bags]))
+    sizes = np.concatenate([[0], *(np.bincount(bag.rows, minlength=bag.index.unit_count) for bag in bags)])
+    columns = np.concatenate([terms.searchsorted(bag.terms)[bag.columns] for bag in bags])
+    values = np.concatenate([bag.values for bag in bags])
+    return terms, sparse.csr_matrix((values, columns, np.cumsum(sizes)), (len(sizes) - 1, len(terms)))
+
+
+def _scales(counts: Indices, among: Mask, usual: Floats) -> Floats:
     """Naive Bayes's measure of each term. Scaling by it lets a regression learn from a few examples."""
-    usual = (others.getnnz(axis=0) + 1) / others.shape[0]
-    in_answers = (answers.getnnz(axis=0) + _PRIOR_UNITS * usual) / (answers.shape[0] + _PRIOR_UNITS)
-    return np.asarray(np.abs(np.log(in_answers / usual)) ** _RATIO_POWER)
+    rates = (counts + _PRIOR_UNITS * usual) / (among.sum() + _PRIOR_UNITS)
+    return np.asarray(np.abs(np.log(rates / usual)) ** _RATIO_POWER)

@@ -143,6 +143,19 @@ def test_clauses_are_measured_by_overlap_and_only_a_text_question_needs_the_mode
             assert row["answer"] in gold[LAW][0] and 0 < real.stats.counts["tokens"] < 100
 
 
+def test_a_clause_is_told_from_one_that_differs_only_by_words_that_no_answer_has(tiny):
+    ending = "Either party may end this lease by written notice of {} days{}."
+
+    def example(seed):
+        clause = ending.format(30 + seed, "" if seed % 2 else " after a breach")
+        text = f"{lease(seed)[0]}\n\n{clause}\n\n{lease(seed + 50)[0]}"
+        return Example("May it be ended freely?", text, [clause] * (seed % 2))
+
+    request = Reader(tiny, type="passage").request
+    _, [report] = teach(Reader(tiny).model, map(example, range(16)), request)
+    assert report.taught.right == 1
+
+
 def test_a_question_is_left_to_the_model_while_that_does_better(real):
     rows = [Example(LAW, text, [gold[LAW][0].split()[-1]]) for text, gold in map(lease, range(3))]
     guide, [report] = teach(real.model, rows, real.request)
