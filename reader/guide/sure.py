@@ -26,6 +26,7 @@ _FEW_RIGHT = 3
 _NEWTON_STEPS = 25
 
 _FEWEST_ERRORS = 0.5  # that the precision must allow among the held-out cells, or they are too few to tell
+_LUCK = 0.5  # errors by which so few held-out cells may miss the precision
 _RISK_OF_ONE = 4  # no sure cell is more times as likely to be wrong as sure cells may be on the whole
 _PESSIMISM = 1.4  # of held-out probabilities, whose lessons were taught fewer documents than the guide is
 
@@ -126,7 +127,7 @@ def _sure_from(chances: NDArray[np.float64], right: NDArray[np.bool_], precision
     floor, fewest = 1 - _RISK_OF_ONE * risk, _FEWEST_ERRORS / max(risk, 1e-9) - 1e-6
     supported = np.flatnonzero(
         (counts >= fewest / 2)
-        & (np.cumsum(right) >= precision * counts)
+        & (np.cumsum(right) + _LUCK >= precision * counts)
         & (np.cumsum(1 - chances) <= _PESSIMISM * risk * counts)
         & (chances >= floor)
         & right
