@@ -36,7 +36,7 @@ _ANSWERS_TO_JUDGE = 5  # with fewer, finding none of them may be chance
 _HOPELESS = 0.2  # the share of held-out answers that a lesson must find, whatever its threshold
 
 _SPANS, _SENTENCES = Method(spans=True), Method(spans=False, ranker_weight=1)
-_SENTENCE_WEIGHT, _SERIES_WEIGHT = 2.5, 6.0
+_SENTENCE_WEIGHT, _ITEM_SENTENCE_WEIGHT, _SERIES_WEIGHT = 2.5, 1.0, 8.0
 _VOTE, _SAY_IN_SENTENCES = 4.0, 0.08  # the model's weights
 _GOOD_ENOUGH = 0.9  # an F-score above which no other method is tried
 _POOR = 0.4  # and one below which the model is, however many the examples
@@ -141,11 +141,11 @@ class _Teacher:
             return validation.trial(_SENTENCES)
         sample = validation.cells[:_MOST_WITH_MODEL]
         is_prose = 2 * sum(self._document_of(cell.text).is_prose for cell in sample) > len(sample)
-        usual = Method(
-            spans=True,
-            ranker_weight=_SENTENCE_WEIGHT if is_prose else 0,
-            series_weight=_SERIES_WEIGHT if self._settings.type == "list" else 0,
-        )
+        usual = Method(spans=True, ranker_weight=_SENTENCE_WEIGHT * is_prose)
+        if self._settings.type == "list":
+            usual = Method(
+                spans=True, ranker_weight=_ITEM_SENTENCE_WEIGHT * is_prose, series_weight=_SERIES_WEIGHT
+            )
         best = validation.trial(usual)
         if usual != _SPANS and _f_score(best) < _GOOD_ENOUGH:
             best = _better(best, validation.trial(_SPANS))
@@ -193,7 +193,8 @@ class _Teacher:
         is_quick = sum(len(cell.text) for cell in self._validation.cells) <= _MOST_READ_WHOLE
         if self._validation.by_overlap or not (is_quick and self._needs_model(trial)):
             return False
-        return _worth(self._untaught_tallies) >= _worth(trial.tallies) + _CLEAR_LEAD
+        lead = _CLEAR_LEAD if self._answers >= _ANSWERS_TO_JUDGE else 1  # of so few, one is a large share
+        return _worth(self._untaught_tallies) >= _worth(trial.tallies) + lead
 
     @cached_property
     def _untaught_tallies(self) -> list[Tally]:

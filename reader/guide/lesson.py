@@ -25,7 +25,6 @@ _SENTENCE_OPTIONS = 6
 _EXCERPTS = 2  # at most this many of a document are read by the model
 _SENTENCE_BEHIND = 1.0  # logits by which a sentence that is read may trail the best
 _NEWCOMER_BEHIND = 1.0  # logits
-_SEEDS = 2  # of a list: the best items, which are grown into the series that they stand in
 _LEAST_REACH, _MOST_REACH = 100, 400  # characters that the model reads on each side of a value
 _MOST_AGAINST, _MOST_FOR = 12, 8  # logits of the model's that count, for and against a sentence
 
@@ -97,8 +96,9 @@ class Lesson(Stored):
             logits += self.ranker_weight * by_sentence[sentences]
         options = self.spans.options(document.page, self.settings, candidates, logits)
         if self.series_weight and options:
-            items = document.lists.items(self.question, [option.span for option in options[:_SEEDS]])
-            return self._with_votes(document, options, [(span, 1) for span, _ in items], self.series_weight)
+            items = document.lists.items(self.question, [options[0].span])
+            votes = [(_without_article(document.text, span), 1) for span, _ in items]
+            return self._with_votes(document, options, votes, self.series_weight)
         return options
 
     def excerpts(
@@ -173,6 +173,11 @@ class Lesson(Stored):
         if self.type == "list":
             return decide_list(options, self.thresholds, margin)
         return decide_one(options, self.thresholds[0], margin)
+
+
+def _without_article(text: str, span: Span) -> Span:
+    """People leave it out of a name that they type, unless it has a capital."""
+    return Span(span.start + len("the "), span.end) if text.startswith("the ", *span) else span
 
 
 def _around(document: Document, span: Span) -> Span:

@@ -16,6 +16,7 @@ from spanmill.reader.guide.spans.features import (
     Features,
     end_features,
     inside_features,
+    join_features,
     run_features,
     start_features,
     value_features,
@@ -82,11 +83,11 @@ class Page:
 
     def best_runs(self, weights: Weights, longest: int, count: int) -> tuple[Candidates, NDArray[np.float32]]:
         """Those of up to `longest` words that score highest by their words, and their whole scores."""
-        starts, ends, inside = (
+        starts, ends, inside, joins = (
             self._scores(weights, edge, np.arange(len(self.words)))
-            for edge in (start_features, end_features, inside_features)
+            for edge in (start_features, end_features, inside_features, join_features)
         )
-        sums = np.cumsum(inside, dtype=np.float64)
+        sums = np.cumsum(inside + joins, dtype=np.float64)  # a run has no join before its first word
         opening, closing = starts - (sums - inside), np.append(ends + sums, np.full(longest, -np.inf))
         # The best runs start at the words with the best runs, so only those are laid out in full.
         reach = _running_max(closing, longest)[: len(opening)]

@@ -12,7 +12,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from spanmill.reader.guide.spans.layout import NEW_CELL, NEW_LINE, Layout, repeats, scrambled
+from spanmill.reader.guide.spans.layout import (
+    CLOSES_PLACE,
+    IN_PLACE,
+    NEW_CELL,
+    NEW_LINE,
+    OPENS_PLACE,
+    Layout,
+    repeats,
+    scrambled,
+)
 from spanmill.reader.guide.words import Hashes
 from spanmill.reader.text.passages import Indices
 
@@ -76,6 +85,7 @@ def start_features(layout: Layout, at: Indices) -> Features:
             "shapes": _both(shape[at], layout.last_mark[at + 1], shape[at + 1]),
             "gap": gap[at],
             "cut": layout.cut[at],
+            "place name": layout.place_name[at] & ~CLOSES_PLACE,
             "kind of line": layout.line_kind[line],
             "kind of line before": layout.line_kind[line - 1],
             "mark": layout.last_mark[at],
@@ -135,6 +145,7 @@ def end_features(layout: Layout, at: Indices) -> Features:
             "shapes": _both(shape[at - 1], layout.last_mark[at], shape[at]),
             "gap": gap[one],
             "cut": layout.cut[one],
+            "place name": layout.place_name[at] & ~OPENS_PLACE,
             "kind of line": layout.line_kind[line],
             "kind of line after": layout.line_kind[line + 1],
             "mark": layout.first_mark[one],
@@ -167,13 +178,33 @@ def inside_features(layout: Layout, at: Indices) -> Features:
             "word": layout.word[at],
             "stem": layout.stem[at],
             "shape": layout.shape[at],
-            "mark": layout.last_mark[at],
+            "place name": layout.place_name[at] & IN_PLACE,
             "line's start": layout.stem[line_start],
             "kind of line": layout.line_kind[layout.line[at]],
-            "gap": layout.gap[at],
             "name": _both(layout.case[at], layout.is_ever_small[at]),
         },
         "inside: ",
+    )
+
+
+def join_features(layout: Layout, at: Indices) -> Features:
+    """Of the gap before each word, for a span that goes on across it."""
+    gap, line = layout.gap[at], layout.line[at]
+    # As bags of one, these are absent between the words of one cell, or of one line.
+    in_new_cell, in_new_line = (gap >= NEW_CELL)[:, None], (gap >= NEW_LINE)[:, None]
+    return _hashed(
+        {
+            "gap": gap,
+            "mark": layout.last_mark[at],
+            "gap, marks": _both(gap, layout.first_mark[at], layout.last_mark[at]),
+            "cases": _both(np.minimum(gap, NEW_CELL), layout.case[at - 1], layout.case[at]),
+            "word before": layout.stem[at - 1, None] * in_new_cell,
+            "word after": layout.stem[at, None] * in_new_cell,
+            "shapes": _both(layout.shape[at - 1], layout.shape[at])[:, None] * in_new_cell,
+            "kind of line": (layout.line_kind[line, None] + 1) * in_new_line,
+            "kind of line before": (layout.line_kind[line - 1, None] + 1) * in_new_line,
+        },
+        "join: ",
     )
 
 
@@ -198,6 +229,9 @@ def run_features(layout: Layout, first: Indices, last: Indices) -> Features:
     return _hashed(
         _whole_columns(layout, first, last)
         | {
+            "place name": _both(
+                layout.place_name[first] & OPENS_PLACE, layout.place_name[last] & CLOSES_PLACE
+            ),
             "phrase": layout.phrase(first, last + 1),
             "mentions": _log(np.minimum(total[first], total[last])),
             "pair mentions": _log(np.minimum(pairs[first + 1], pairs[last]) * (last > first)),

@@ -15,11 +15,13 @@ from spanmill.reader.guide.spans.features import (
     Features,
     end_features,
     inside_features,
+    join_features,
     start_features,
 )
 from spanmill.reader.text.passages import Indices
 
-_L2 = 0.2
+_L2 = 0.5
+_MARGIN = 3.0  # logits by which a right candidate should lead, before it stops teaching
 _TOLERANCE = 1e-4
 # A weight is held less tightly the more its feature's rate differs between right and wrong candidates.
 _LEAST_FREEDOM, _FREEDOM_PER_LOG_RATIO, _PRIOR_CHOICES = 0.8, 0.5, 3
@@ -28,7 +30,7 @@ _FREEDOM_OF_GROUPS = 2.0
 
 
 class Sample(NamedTuple):
-    """Some of one document's candidates. Overlapping ones share parts: a start, an end, or a word."""
+    """Some of one document's candidates. Overlapping ones share parts: a start, an end, a word or a join."""
 
     parts: sparse.csr_array  # [part, slot]
     uses: sparse.csr_array  # [candidate, part]
@@ -41,7 +43,8 @@ class Sample(NamedTuple):
         if with_inside:
             owners = np.repeat(each, sizes)
             words = np.arange(len(owners)) - (np.cumsum(sizes) - sizes - candidates.first)[owners]
-            kinds.append((inside_features, owners, words))
+            later = words > candidates.first[owners]
+            kinds += [(inside_features, owners, words), (join_features, owners[later], words[later])]
         blocks, rows, columns = [candidates.own], [each], [each]
         for features, owners, words in kinds:
             distinct, which = np.unique(words, return_inverse=True)
@@ -82,7 +85,11 @@ class Fit(NamedTuple):
 class Problem:
     """A softmax for each choice that a reader makes: one in a document, or one for each item of a list."""
 
-    def __init__(self, samples: Sequence[Sample], is_list: bool, groups: Sequence[Group]) -> None:
+    def __init__(
+        self, samples: Sequence[Sample], is_list: bool, groups: Sequence[Group], lean: float
+    ) -> None:
+        """Each weight starts from `lean` times naive Bayes's, so that lesser clues count too."""
+        self._lean = lean
         self._slots = _worth_a_weight(samples, groups)
         # "None" is one more candidate, with one feature of its own.
         none = np.ones((1, 1), np.float32)
@@ -117,14 +124,17 @@ class Problem:
         """`taught` says which documents count."""
         counted = taught[self._documents]
         counted_entries = np.repeat(counted, self._sizes)
-        freedom = self._freedom(counted_entries, int(counted.sum()))
+        ratios = self._log_ratios(counted_entries, int(counted.sum()))
+        freedom = _LEAST_FREEDOM + _FREEDOM_PER_LOG_RATIO * np.abs(ratios)
+        freedom[-1], ratios[-1] = _FREEDOM_OF_NONE, 0
+        prior, margins = self._prior + self._lean * ratios, _MARGIN * ~self._right
 
         def weights_of(shifts: Floats) -> Weights:
             own, shared = np.split(shifts.astype(np.float32), [len(freedom)])
-            return np.asarray(self._prior + freedom * own + self._members @ (_FREEDOM_OF_GROUPS * shared))
+            return np.asarray(prior + freedom * own + self._members @ (_FREEDOM_OF_GROUPS * shared))
 
         def loss(shifts: Floats) -> tuple[float, Floats]:
-            logits = (self._uses @ (self._parts @ weights_of(shifts)))[self._entries].astype(np.float64)
+            logits = (self._uses @ (self._parts @ weights_of(shifts)))[self._entries] + margins
             total, shares = self._softmax(logits)
             right_total, right_shares = self._softmax(np.where(self._right, logits, -np.inf))
             pull = self._by_feature((shares - right_shares) * counted_entries)
@@ -136,17 +146,15 @@ class Problem:
         weights = weights_of(optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x)
         return Fit(self._slots, weights[:-1], float(weights[-1]))
 
-    def _freedom(self, counted_entries: NDArray[np.bool_], choices: int) -> Weights:
-        """Naive Bayes's measure of each feature. Scaling by it lets a few examples teach more."""
+    def _log_ratios(self, counted_entries: NDArray[np.bool_], choices: int) -> Weights:
+        """Naive Bayes's weight for each feature."""
         _, evenly = self._softmax(np.where(self._right, 0, -np.inf))
         wrong = ~self._right & counted_entries
         usual = (self._by_feature(wrong.astype(np.float64)) + 1) / (wrong.sum() + 1)
         in_right = (self._by_feature(evenly * counted_entries) + _PRIOR_CHOICES * usual) / (
             choices + _PRIOR_CHOICES
         )
-        freedom = _LEAST_FREEDOM + _FREEDOM_PER_LOG_RATIO * np.abs(np.log(in_right / usual))
-        freedom[-1] = _FREEDOM_OF_NONE
-        return np.asarray(freedom, np.float32)
+        return np.asarray(np.log(in_right / usual), np.float32)
 
     def _by_feature(self, of_entries: Floats) -> Weights:
         of_candidates = np.bincount(self._entries, of_entries, self._uses.shape[0]).astype(np.float32)

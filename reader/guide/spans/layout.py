@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from spanmill.reader.guide.spans.places import places_in
 from spanmill.reader.guide.words import (
     DIGIT,
     LINE_BREAK,
@@ -21,6 +22,8 @@ from spanmill.reader.guide.words import (
 from spanmill.reader.text.passages import Indices
 
 ATTACHED, SPACED, NEW_CELL, NEW_LINE, NEW_PARAGRAPH = range(5)  # how far a word is from the one before
+CUTS_NAME, CUTS_WORD = 1, 2
+IN_PLACE, OPENS_PLACE, CLOSES_PLACE = 1, 2, 4
 
 _STEM = 4  # letters
 _LONGEST_NUMBER = 12  # digits that are told apart
@@ -34,7 +37,7 @@ _Kind = TypeVar("_Kind", bound=np.generic)
 # A few examples cannot teach that these words are alike. A change here changes what a guide's weights mean.
 _ALIKE = (
     "inc incorporated corp corporation ltd limited plc llc llp lp co company gmbh ag kg "
-    "sa sas sarl srl spa bv nv ab oy pty pte",
+    "sa sas sarl srl spa bv nv ab oy pty pte pvt bhd",
     "january february march april june july august september october november december "
     "jan feb mar apr jun jul aug sep sept oct nov dec",
 )
@@ -160,7 +163,16 @@ class Layout:
         in_name = is_capital & np.roll(is_capital, 1) & (self.gap == SPACED) & (self.first_mark == 0)
         is_spaced = self.case & np.uint64(15) != SYLLABLE
         in_word = (self.gap == ATTACHED) & is_spaced & np.roll(is_spaced, 1)
-        return np.asarray(in_name + 2 * in_word)
+        return np.asarray(CUTS_NAME * in_name + CUTS_WORD * in_word)
+
+    @cached_property
+    def place_name(self) -> Indices:
+        """IN_PLACE for each word of a place's name, with OPENS_PLACE and CLOSES_PLACE at its ends."""
+        first, last = places_in(self.words)
+        opens, closes = np.zeros((2, self.count + 1), np.int64)
+        opens[first], closes[last] = 1, 1
+        inside = np.cumsum(opens - closes) + closes
+        return np.asarray(IN_PLACE * inside + OPENS_PLACE * opens + CLOSES_PLACE * closes)
 
     @cached_property
     def above(self) -> Indices:

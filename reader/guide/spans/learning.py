@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from spanmill.configs import RequestSettings
 from spanmill.reader.guide.spans.candidates import Page, highest
-from spanmill.reader.guide.spans.features import slots_of
-from spanmill.reader.guide.spans.fitting import Group, Problem, Sample
-from spanmill.reader.guide.spans.layout import Layout
+from spanmill.reader.guide.spans.fitting import Problem, Sample
+from spanmill.reader.guide.spans.priors import prior_groups
 from spanmill.reader.guide.spans.scorer import SpanScorer
-from spanmill.reader.guide.words import Hashes, Words
+from spanmill.reader.guide.words import Words
 from spanmill.reader.text.passages import Indices
 from spanmill.reader.values.excerpt import Span
 from spanmill.reader.values.parsing import PARSED_TYPES
@@ -27,9 +26,8 @@ _RIVALS, _FEWEST_RIVALS, _ALL_RIVALS = 80, 10, 16_000  # in each round: of a doc
 _LONGEST, _LENGTH_SLACK = 100, 1.3  # words
 _MOST_WEIGHTS, _LEAST_WEIGHT, _DIGITS = 12_000, 0.005, 3  # that a guide keeps
 
-_QUESTION_PRIOR = 0.5  # the weight of a word of the question, just before a value
-_SHORTEST_ASKED = 4  # letters
-_COMMON_SHARES, _FEWEST_COMMON = (0.2, 0.5), 3  # of the documents, that have a word
+_STRAY_CHARACTERS = 80
+_LEAN = 0.1  # toward naive Bayes; but not for numbers, whose many clues repeat each other
 
 
 class Labelled(NamedTuple):
@@ -53,6 +51,7 @@ class SpanLearner:
         )
         self._count = int(np.clip(_ALL_RIVALS // len(documents), _FEWEST_RIVALS, _RIVALS))
         self._random = np.random.default_rng(0)
+        documents = documents if self._is_parsed else self._with_stray_lines(documents)
         labels = [each.text[slice(*spans[0])] for each in documents for spans in each.items]
         self._blank = SpanScorer(
             slots=[],
@@ -70,8 +69,8 @@ class SpanLearner:
             rivals.append(self._first_rivals(page, document))
             samples.append(self._sample(page, document, rivals[-1]))
             vocabularies.append(page.layout.vocabulary)
-        groups = [*_asked_groups(question), *_common_groups(vocabularies)]
-        self._problem = Problem(samples, self._is_list, groups)
+        groups, lean = prior_groups(question, vocabularies), 0 if settings.type == "number" else _LEAN
+        self._problem = Problem(samples, self._is_list, groups, lean)
         for _ in range(1 if self._is_parsed else _ROUNDS):
             rough = self.scorer(np.ones(len(documents), bool), _ROUGH_ITERATIONS)
             for at, document in enumerate(documents):
@@ -80,7 +79,7 @@ class SpanLearner:
                 best = highest(logits, self._count)
                 rivals[at] = np.hstack((rivals[at], [found.first[best], found.last[best]]))
                 samples[at] = self._sample(page, document, rivals[at])
-            self._problem = Problem(samples, self._is_list, groups)
+            self._problem = Problem(samples, self._is_list, groups, lean)
 
     def scorer(self, taught: NDArray[np.bool_], iterations: int = _ITERATIONS) -> SpanScorer:
         """From those of the documents that `taught` marks."""
@@ -92,6 +91,22 @@ class SpanLearner:
         return self._blank.model_copy(
             update={"slots": slots[kept].tolist(), "weights": rounded.tolist(), "none": round(none, _DIGITS)}
         )
+
+    def _with_stray_lines(self, documents: Sequence[Labelled]) -> list[Labelled]:
+        """Where a value opens its text, every other document gets a line of another's above it.
+
+        Many features say that nothing stands before it, and together they would outweigh what the value is
+        like. The next document may start with a stamp, a fax header or a speck of dust.
+        """
+        changed = list(documents)
+        for at in range(1, len(documents), 2):
+            text, items = documents[at]
+            if any("\n" not in text[: spans[0].start].lstrip() for spans in items) and "\n" in text.strip():
+                lines = [line for line in documents[at - 1].text.splitlines() if line.strip()]
+                stray = lines[self._random.integers(len(lines))][:_STRAY_CHARACTERS] + "\n"
+                moved = [[Span(start + len(stray), end + len(stray)) for start, end in own] for own in items]
+                changed[at] = Labelled(stray + text, moved)
+        return changed
 
     def _right_runs(self, page: Page, document: Labelled) -> tuple[Indices, Indices, Indices]:
         """Their first and last words, and which value each is."""
@@ -141,24 +156,3 @@ def _marks_kept(documents: Sequence[Labelled], opening: bool) -> list[int]:
             votes[text[start] if opening else text[end - 1]] += 1
             votes[text[start - 1 : start] if opening else text[end : end + 1]] -= 1
     return sorted(ord(mark) for mark, count in votes.items() if count > 0 and mark in ".%$€£¥#+-!?°")
-
-
-def _asked_groups(question: str) -> list[Group]:
-    """Before any example, a value is likeliest just after the question's own words."""
-    words = Words(question)
-    stems = Layout(words).stem[:-1][words.ends - words.starts >= _SHORTEST_ASKED]
-    near = [
-        Group(slots_of(name, stems), _QUESTION_PRIOR)
-        for name in ("start: near labels", "start: labels in line")
-    ]
-    return [*near, Group(slots_of("start: far labels", stems))]
-
-
-def _common_groups(vocabularies: Sequence[Hashes]) -> list[Group]:
-    """Words that many documents have are the form, and seldom what was filled in."""
-    words, documents = np.unique(np.concatenate(vocabularies), return_counts=True)
-    return [
-        Group(slots_of(name, words[documents >= max(_FEWEST_COMMON, share * len(vocabularies))]))
-        for share in _COMMON_SHARES
-        for name in ("inside: word", "start: word", "end: word", "start: word before", "end: word after")
-    ]

@@ -149,6 +149,29 @@ def test_a_value_that_is_not_found_is_named_and_counts_as_wrong(tiny, tmp_path):
     assert report.taught.right <= 0.9
 
 
+def test_the_name_of_a_place_is_taken_whole_though_each_example_had_one_word(tiny, tmp_path):
+    def agreement(place):
+        return f"The seller delivers in May. The laws of {place} apply to this sale.", {"law": [place]}
+
+    taught = Taught(
+        tiny,
+        tmp_path,
+        {"law": {"text": "Which law?"}},
+        map(agreement, ["Ohio", "Texas", "Peru", "Utah", "Kenya"]),
+    )
+    for place in ("Nova Scotia", "North Carolina", "Sri Lanka"):
+        assert taught.read(agreement(place)[0])["law"]["answer"] == place
+
+
+def test_a_line_above_a_value_is_left_out_though_no_example_had_one(tiny, tmp_path):
+    def receipt(at, above=""):
+        shop = f"{['ALDER', 'BIRCH HILL', 'CEDAR', 'DEEP ELM', 'FIR', 'GORSE', 'OLD HOLLY'][at]} TRADING LTD"
+        return f"{above}{shop}\nREG NO {at}4471\nTEA  {at}.50\nTHANK YOU", {"shop": [shop]}
+
+    taught = Taught(tiny, tmp_path, {"shop": {"text": "Which shop?"}}, map(receipt, range(6)))
+    assert taught.read(receipt(6, "POSTED\n")[0])["shop"]["answer"] == "OLD HOLLY TRADING LTD"
+
+
 def test_a_script_without_spaces_is_learned(tiny, tmp_path):
     taught = Taught(tiny, tmp_path, JAPANESE, map(japanese_invoice, range(10)))
     assert all(right for _, right in taught.cells(map(japanese_invoice, UNSEEN)))
