@@ -1,7 +1,9 @@
 """Many distinct PDFs from a few labelled ones, and a guide for them."""
 
 import ctypes
+import json
 import shutil
+import sys
 from itertools import cycle, islice
 
 import pandas as pd
@@ -9,11 +11,24 @@ import pypdfium2 as pdfium
 from harness import SPANMILL, run
 
 TAUGHT = 25  # documents
+EARLIER_TEXTS = """
+import json, pathlib, sys
+from spanmill.jobs.inputs.documents.extract import Request, extract
+target, *paths = map(pathlib.Path, sys.argv[1:])
+texts = [extract(Request(path.read_bytes(), path.suffix[1:], None, 10**7)).text or "" for path in paths]
+target.write_text(json.dumps(texts))
+"""
 
 
 def known_values(data):
     """The first TAUGHT rows teach."""
     return pd.read_csv(data / "values.csv", dtype=str, keep_default_na=False)
+
+
+def earlier_texts(earlier, paths, folder):
+    """As commit 2d13e80 extracts them. `earlier` goes before a command to run that commit."""
+    run(*earlier, sys.executable, "-c", EARLIER_TEXTS, folder / "texts.json", *paths)
+    return json.loads((folder / "texts.json").read_text())
 
 
 def stamped(source, words, target):

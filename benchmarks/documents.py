@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 import click
 import pandas as pd
-from corpora import TAUGHT, distinct_pdfs, known_values, taught_guide
+from corpora import TAUGHT, distinct_pdfs, earlier_texts, known_values, taught_guide
 from harness import EARLIER, SPANMILL, at_commit, report, run
 
 from spanmill.configs import load_settings
@@ -39,23 +39,15 @@ files = spark.read.format("binaryFile").load(sys.argv[1]).select("path", "conten
 files = files.coalesce(spark.sparkContext.defaultParallelism)
 files.mapInArrow(texts, "path string, text string").write.parquet(sys.argv[2])
 """
-EARLIER_TEXT = """
-import sys
-from spanmill.jobs.inputs.documents.extract import Request, extract
-for path in sys.argv[1:]:
-    text = extract(Request(open(path, "rb").read(), "pdf", None, 10**7)).text
-    open(path + ".txt", "w", encoding="utf-8", newline="").write(text or "")
-"""
 
 
 def earlier_command(data, folder):
     """That commit's `answer`, with its own guide. It learns from the values' words in its own text."""
     earlier = at_commit(EARLIER, folder)
     values, settings = known_values(data)[:TAUGHT], load_settings(config=data / "questions.toml")
-    run(*earlier, sys.executable, "-c", EARLIER_TEXT, *(folder / "taught" / name for name in values.path))
+    texts = earlier_texts(earlier, [folder / "taught" / name for name in values.path], folder)
     labels = []
-    for row in values.to_dict("records"):
-        text = (folder / "taught" / f"{row['path']}.txt").read_bytes().decode()
+    for row, text in zip(values.to_dict("records"), texts, strict=True):
         for request in Request.load(settings).for_each(settings.questions):
             found = find_value(row[request.name], text, request) if row[request.name] else []
             if found or not row[request.name]:

@@ -106,19 +106,26 @@ def halves(data):
 
 
 def cells(reader, documents, **settings):
-    """A row for each document and question."""
-    requests = reader.request.for_each(reader.settings.questions)
-    answers = iter(reader.answer([each.text for each in documents], **settings).to_pylist())
+    return tallied(
+        reader, documents, reader.answer([each.text for each in documents], **settings).to_pylist()
+    )
+
+
+def tallied(reader, documents, rows):
+    """Each cell's question, its tally, and whether it is sure."""
+    requests, answers = reader.request.for_each(reader.settings.questions), iter(rows)
     for document in documents:
         for request in requests:
             answer = next(answers)
-            given = [item["text"] for item in answer["items"]] or list(filter(None, [answer["value"]]))
+            given = [item["text"] for item in answer.get("items", [])] or list(
+                filter(None, [answer["value"]])
+            )
             ours, gold = (
                 {value_key(each, request) for each in own}
                 for own in (given, document.values.get(request.name, []))
             )
             wanted = len(gold) if request.type == "list" else int(bool(gold))
-            yield request.name, Tally(len(ours & gold), len(ours), wanted), bool(answer["sure"])
+            yield request.name, Tally(len(ours & gold), len(ours), wanted), bool(answer.get("sure"))
 
 
 def summary(found):

@@ -1,6 +1,7 @@
 """What a guide knows about one question."""
 
 import math
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -195,8 +196,11 @@ def _around(document: Document, span: Span) -> Span:
 
 def _apart(options: Sequence[Option]) -> list[Option]:
     """Of any that overlap or are the same value, the earlier stays."""
-    kept: list[Option] = []
+    kept: dict[str, Option] = {}
+    taken: list[Span] = []  # in the order of the text
     for option in options:
-        if not any(option.span.overlaps(other.span) or option.key == other.key for other in kept):
-            kept.append(option)
-    return kept
+        at = bisect(taken, option.span)
+        if option.key not in kept and not any(map(option.span.overlaps, taken[max(0, at - 1) : at + 1])):
+            kept[option.key] = option
+            taken.insert(at, option.span)
+    return list(kept.values())

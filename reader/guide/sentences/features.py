@@ -63,10 +63,8 @@ class Features(NamedTuple):
     def of(cls, document: Document) -> Self:
         words, stems = document.sentence_terms.words, document.sentence_terms.stems.copy()
         # A number counts only by its length, so that one year teaches every other.
-        digits = np.array(
-            [min(len(word), _LONGEST_NUMBER) if word.isdigit() else 0 for word in words], np.uint32
-        )
-        stems[digits > 0] = digits[digits > 0]
+        numbers = np.flatnonzero(np.fromiter(map(str.isdigit, words), np.bool_, len(words))).tolist()
+        stems[numbers] = [min(len(words[at]), _LONGEST_NUMBER) for at in numbers]
         # A month counts as itself, and as any month.
         is_month = np.isin(stems, _MONTHS)
         general = np.where(is_month, np.uint32(_ANY_MONTH), stems)

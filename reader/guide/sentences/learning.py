@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
 
 from spanmill.reader.guide.sentences.features import Bag, Features, Floats
 from spanmill.reader.guide.sentences.ranker import Ranker, SentenceRanker
@@ -102,6 +101,8 @@ class _Units:
         self._terms, self._matrix = self._terms[kept], self._matrix[:, kept]
 
     def ranker(self, taught: Mask) -> Ranker:
+        from sklearn.linear_model import LogisticRegression  # takes a second, which forms need not wait for
+
         rows = taught[self._documents]
         matrix, answers, near = self._matrix[rows], self._answers[rows], self._near[rows]
         others = int((~answers).sum())
