@@ -22,7 +22,10 @@ def timed(action, *arguments, **options):
 
 def run(*command):
     """The seconds that a command takes."""
-    return timed(subprocess.run, list(map(str, command)), check=True, capture_output=True)
+    try:
+        return timed(subprocess.run, list(map(str, command)), check=True, capture_output=True)
+    except subprocess.CalledProcessError as error:
+        sys.exit(error.stderr.decode()[-3000:])
 
 
 def at_commit(commit, folder):

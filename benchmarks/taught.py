@@ -31,12 +31,12 @@ guide = task.with_suffix(".guide")
 if not guide.exists():
     from spanmill.reader.teaching import Example, Teacher
     plain = Reader(device="cpu")
-    taught, _ = Teacher(plain.model, plain.request, [Example(*each) for each in labels]).teach()
+    taught, _ = Teacher(plain.source, plain.request, [Example(*each) for each in labels]).teach()
     guide.write_text(taught.model_dump_json())
 reader = Reader(device="cpu", threads=1, questions=questions, guide=guide).load()
-reader.answer(warming)
+reader.answer(questions, warming)
 started = time.perf_counter()
-table = reader.answer(texts)
+table = reader.answer(questions, texts)
 task.write_text(json.dumps([time.perf_counter() - started, table.to_pylist()]))
 """
 
