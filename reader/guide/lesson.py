@@ -14,15 +14,19 @@ from spanmill.configs import RequestSettings
 from spanmill.configs.settings import AnswerType
 from spanmill.reader.guide.document import Document
 from spanmill.reader.guide.options import Decision, Option, best_first, decide_list, decide_one
+from spanmill.reader.guide.sentences.features import Floats
 from spanmill.reader.guide.sentences.ranker import SentenceRanker
+from spanmill.reader.guide.spans.candidates import highest
 from spanmill.reader.guide.spans.scorer import SpanScorer
 from spanmill.reader.guide.stored import Stored
 from spanmill.reader.guide.sure import Calibration
 from spanmill.reader.guide.words import plain_letters
+from spanmill.reader.text.passages import Indices
 from spanmill.reader.values.excerpt import Span
 from spanmill.reader.values.parsing import PARSED_TYPES
 
 _SENTENCE_OPTIONS = 6
+_PASSAGES = 8  # of a long text, in which runs of words are scored
 _EXCERPTS = 2  # at most this many of a document are read by the model
 _SENTENCE_BEHIND = 1.0  # logits by which a sentence that is read may trail the best
 _NEWCOMER_BEHIND = 1.0  # logits
@@ -91,7 +95,8 @@ class Lesson(Stored):
         if not self.spans:
             best = np.argsort(-by_sentence, kind="stable")[:_SENTENCE_OPTIONS].tolist()
             return [Option(document.sentence(at), float(by_sentence[at]), str(at)) for at in best]
-        candidates, logits = self.spans.scored(document.page, self.settings)
+        among = _likeliest_words(document, by_sentence, self.spans) if self.ranker else None
+        candidates, logits = self.spans.scored(document.page, self.settings, among=among)
         if self.ranker:
             sentences = document.passages.sentence_chars[1:-1].searchsorted(candidates.starts, "right")
             logits += self.ranker_weight * by_sentence[sentences]
@@ -174,6 +179,18 @@ class Lesson(Stored):
         if self.type == "list":
             return decide_list(options, self.thresholds, margin)
         return decide_one(options, self.thresholds[0], margin)
+
+
+def _likeliest_words(document: Document, by_sentence: Floats, spans: SpanScorer) -> Indices | None:
+    """Those of the passages with the best sentences, and a value's length on each side. None for all."""
+    passages, count, reach = document.passages, max(_PASSAGES, spans.most_items), spans.longest
+    if len(passages) <= 2 * count:  # then it is quicker for all the questions to share all the words
+        return None
+    best = highest(np.maximum.reduceat(by_sentence, passages.first_sentences[:-1]), count)
+    edges, is_kept = passages.sentence_tokens[passages.first_sentences], np.zeros(len(document.words), bool)
+    for at in best:
+        is_kept[max(0, edges[at] - reach) : edges[at + 1] + reach] = True
+    return np.flatnonzero(is_kept)
 
 
 def _without_article(text: str, span: Span) -> Span:

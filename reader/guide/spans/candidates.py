@@ -29,7 +29,9 @@ from spanmill.reader.values.excerpt import Parsed, Span
 Weights = NDArray[np.float32]  # [slot]
 _Edge = Callable[[Layout, Indices], Features]
 _Parser = tuple[str, str | None, str | None]
+_Key = tuple[_Edge, _Parser | None]  # features at every word, or at the edges of that parser's values
 
+_BARRED = -1024.0  # the score of crossing words that are left out
 _BLOCK = 1 << 16  # words whose features are held at once
 
 
@@ -68,7 +70,7 @@ class Page:
 
     def __init__(self, words: Words) -> None:
         self.words = words
-        self._features: dict[tuple[_Edge, _Parser | None], Features] = {}
+        self._features: dict[_Key, Features] = {}
         self._values: dict[_Parser, _Values] = {}
 
     @cached_property
@@ -81,34 +83,40 @@ class Page:
             first, last, words.starts[first], words.ends[last], words.hash_of_run(first, last), own
         )
 
-    def best_runs(self, weights: Weights, longest: int, count: int) -> tuple[Candidates, NDArray[np.float32]]:
-        """Those of up to `longest` words that score highest by their words, and their whole scores."""
+    def best_runs(
+        self, weights: Weights, longest: int, count: int, among: Indices | None = None
+    ) -> tuple[Candidates, NDArray[np.float32]]:
+        """Those of up to `longest` words that score highest by their words, and their whole scores.
+
+        `among` has the words that they may be made of, in order.
+        """
+        words = np.arange(len(self.words)) if among is None else among
         starts, ends, inside, joins = (
-            self._scores(weights, edge, np.arange(len(self.words)))
+            self._scores(weights, edge, words, (edge, None) if among is None else None)
             for edge in (start_features, end_features, inside_features, join_features)
         )
-        sums = np.cumsum(inside + joins, dtype=np.float64)  # a run has no join before its first word
+        joins[1:][np.diff(words) > 1] = _BARRED
+        sums = np.cumsum(inside + joins, dtype=np.float64)
+        # A run has no join before its first word.
         opening, closing = starts - (sums - inside), np.append(ends + sums, np.full(longest, -np.inf))
         # The best runs start at the words with the best runs, so only those are laid out in full.
         reach = _running_max(closing, longest)[: len(opening)]
         firsts = highest(opening + reach, count)
         scores = (opening[firsts, None] + closing[firsts[:, None] + np.arange(longest)]).ravel()
         best = highest(scores, count)
-        best = best[scores[best] > -np.inf]
-        first = firsts[best // longest]
+        best = best[scores[best] > _BARRED / 2]
+        first = words[firsts[best // longest]]
         runs = self.runs(first, first + best % longest)
         return runs, scores[best].astype(np.float32) + summed(weights, runs.own)
 
-    def _scores(
-        self, weights: Weights, edge: _Edge, words: Indices, parser: _Parser | None = None
-    ) -> NDArray[np.float32]:
-        """At every word, or at those that start or end this parser's values."""
-        if len(words) > _BLOCK:
+    def _scores(self, weights: Weights, edge: _Edge, words: Indices, key: _Key | None) -> NDArray[np.float32]:
+        """With a key, the features are kept for the next question."""
+        if len(words) > _BLOCK or not key:
             blocks = np.array_split(words, len(words) // _BLOCK + 1)
             return np.concatenate([summed(weights, edge(self.layout, block)) for block in blocks])
-        if (edge, parser) not in self._features:
-            self._features[edge, parser] = edge(self.layout, words)
-        return summed(weights, self._features[edge, parser])
+        if key not in self._features:
+            self._features[key] = edge(self.layout, words)
+        return summed(weights, self._features[key])
 
     def features_at(self, edge: _Edge, words: Indices) -> Features:
         known = self._features.get((edge, None))
@@ -120,8 +128,9 @@ class Page:
 
     def value_scores(self, weights: Weights, settings: RequestSettings) -> NDArray[np.float32]:
         values, key = self.values(settings), _parser_of(settings)
-        opening = self._scores(weights, start_features, values.first, key)
-        return summed(weights, values.own) + opening + self._scores(weights, end_features, values.last, key)
+        opening = self._scores(weights, start_features, values.first, (start_features, key))
+        closing = self._scores(weights, end_features, values.last, (end_features, key))
+        return summed(weights, values.own) + opening + closing
 
     def value_at(self, span: Span, settings: RequestSettings) -> Option:
         """The first date or number that the span touches. If there is none, the option has no key."""

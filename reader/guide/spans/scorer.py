@@ -13,6 +13,7 @@ from spanmill.reader.guide.spans.candidates import Candidates, Page, Weights
 from spanmill.reader.guide.spans.features import SLOT_BITS
 from spanmill.reader.guide.stored import Stored
 from spanmill.reader.guide.words import plain_letters
+from spanmill.reader.text.passages import Indices
 from spanmill.reader.values.excerpt import Span
 from spanmill.reader.values.parsing import PARSED_TYPES
 
@@ -46,14 +47,14 @@ class SpanScorer(Stored):
         return table
 
     def scored(
-        self, page: Page, settings: RequestSettings, count: int = 0
+        self, page: Page, settings: RequestSettings, count: int = 0, among: Indices | None = None
     ) -> tuple[Candidates, NDArray[np.float64]]:
-        """With their logits against having no answer."""
+        """With their logits against having no answer. Runs are looked for only `among` those words."""
         if settings.type in PARSED_TYPES:
             candidates, scores = page.values(settings), page.value_scores(self._table, settings)
         else:
             candidates, scores = page.best_runs(
-                self._table, self.longest, count or _SHORTLIST + 20 * self.most_items
+                self._table, self.longest, count or _SHORTLIST + 20 * self.most_items, among
             )
         return candidates, scores.astype(np.float64) - self.none
 
