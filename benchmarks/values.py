@@ -13,6 +13,7 @@ import re
 import time
 import tomllib
 from datetime import datetime
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -29,6 +30,7 @@ from spanmill.reader import Reader
 from spanmill.reader.guide.matching import value_key
 from spanmill.reader.guide.report import Tally
 from spanmill.reader.teaching import Accuracy, Example, teach
+from spanmill.reader.values.parsing import PARSED_TYPES
 
 PARTS = 5
 DATE, LAW, PARTIES = "Agreement Date", "Governing Law", "Parties"
@@ -138,15 +140,26 @@ def summary(found):
     return figures
 
 
-def write_guide(reader, documents, path):
+def answered(reader, documents):
+    """As examples, with the untaught model's answers in place of the labels."""
+    questions = reader.settings.questions.values()
+    rows = iter(reader.answer([each.text for each in documents]).to_pylist())
+    for document, question in product(documents, questions):
+        row = next(rows)
+        places = [(each["start"], each["end"]) for each in row.get("items") or [row] if row["answer"]]
+        gold = [row["value"]] if question.type in PARSED_TYPES and row["value"] else []
+        yield Example(question.text, document.text, gold, places)
+
+
+def write_guide(reader, documents, path, own_answers=False):
     requests = reader.request.for_each(reader.settings.questions)
     texts = {name: question.text for name, question in reader.settings.questions.items()}
     examples = [
         Example(texts[name], each.text, gold) for each in documents for name, gold in each.values.items()
     ]
-    guide, reports = teach(
-        reader.model, examples, reader.request, dict(zip(texts.values(), requests, strict=True))
-    )
+    examples = answered(reader, documents) if own_answers else examples
+    by_text = dict(zip(texts.values(), requests, strict=True))
+    guide, reports = teach(reader.model, examples, reader.request, by_text, own_answers=own_answers)
     path.write_text(guide.model_dump_json())
     return [each.method for each in reports]
 
@@ -173,8 +186,9 @@ def draws_of(size, count, tuned, reported):
 @click.option("--documents", "count", type=int, help="Of the second half; all by default.")
 @click.option("--other", type=Path)
 @click.option("--scans", is_flag=True)
+@click.option("--own-answers", is_flag=True, help="Teach from the untaught model's answers, with no labels.")
 @click.option("--tuning", is_flag=True, help="Measure on the rest of the first half.")
-def main(data, sizes, draws, untaught, count, other, scans, tuning):
+def main(data, sizes, draws, untaught, count, other, scans, own_answers, tuning):
     questions, tuned, reported = halves(data)
     reader, reported = (
         Reader(device="cpu", threads=1, questions=questions),
@@ -194,7 +208,7 @@ def main(data, sizes, draws, untaught, count, other, scans, tuning):
         found, on_strangers, on_scans, each_f1, methods, seconds = [], [], [], [], [], np.zeros(2)
         for taught, measured in draws_of(size, draws, tuned, reported):
             started = time.process_time()
-            methods += write_guide(reader, taught, path)
+            methods += write_guide(reader, taught, path, own_answers)
             between = time.process_time()
             own = list(cells(reader, measured, guide=path))
             seconds += between - started, (time.process_time() - between) / len(measured)
