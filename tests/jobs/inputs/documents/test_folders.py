@@ -111,6 +111,16 @@ def test_only_new_and_changed_files_are_extracted_the_next_night(tiny, tmp_path)
     assert len(list(tmp_path.glob("out/_spanmill/texts/*"))) == 2  # tonight's: reused, and fresh
 
 
+@pytest.mark.slow
+def test_a_file_has_one_key_whether_the_driver_or_spark_hashes_it(tiny, tmp_path):
+    folder = fill(tmp_path / "in", {"a.TXT": LEASE, "b.txt": "Rent is due."})
+    settings = {"model": tiny, "questions": ["who"]}
+    assert answer_files(folder, tmp_path / "out", **settings)["extracted"] == 2
+    fill(folder, {"c.txt": "The roof leaks."})
+    record = answer_files(f"viewfs://test/mount/{tmp_path.name}/in", tmp_path / "out", **settings)
+    assert (record["extracted"], record["rows"], record["reused"]) == (1, 3, 2)
+
+
 def test_documents_need_a_question_and_some_text(tiny, tmp_path):
     folder = fill(tmp_path / "in", {"a.pdf": pdf(None)})
     with pytest.raises(SpanmillError, match="pass --question"):
