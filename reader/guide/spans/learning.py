@@ -27,7 +27,8 @@ _LONGEST, _LENGTH_SLACK = 100, 1.3  # words
 _MOST_WEIGHTS, _LEAST_WEIGHT, _DIGITS = 12_000, 0.005, 3  # that a guide keeps
 
 _STRAY_CHARACTERS = 80
-_LEAN = 0.1  # toward naive Bayes; but not for numbers, whose many clues repeat each other
+# Toward naive Bayes, which helps a few examples and hinders many.
+_LEAN, _LEAN_FADES = 0.1, (25, 60)  # between so many documents
 
 
 class Labelled(NamedTuple):
@@ -50,6 +51,8 @@ class SpanLearner:
             settings.type == "list",
         )
         self._count = int(np.clip(_ALL_RIVALS // len(documents), _FEWEST_RIVALS, _RIVALS))
+        # A number's many clues repeat each other, which misleads naive Bayes.
+        self._lean = float(np.interp(len(documents), _LEAN_FADES, (_LEAN, 0))) * (settings.type != "number")
         self._random = np.random.default_rng(0)
         documents = documents if self._is_parsed else self._with_stray_lines(documents)
         labels = [each.text[slice(*spans[0])] for each in documents for spans in each.items]
@@ -69,8 +72,8 @@ class SpanLearner:
             rivals.append(self._first_rivals(page, document))
             samples.append(self._sample(page, document, rivals[-1]))
             vocabularies.append(page.layout.vocabulary)
-        groups, lean = prior_groups(question, vocabularies), 0 if settings.type == "number" else _LEAN
-        self._problem = Problem(samples, self._is_list, groups, lean)
+        groups = prior_groups(question, vocabularies)
+        self._problem = Problem(samples, self._is_list, groups, self._lean)
         for _ in range(1 if self._is_parsed else _ROUNDS):
             rough = self.scorer(np.ones(len(documents), bool), _ROUGH_ITERATIONS)
             for at, document in enumerate(documents):
@@ -79,13 +82,14 @@ class SpanLearner:
                 best = highest(logits, self._count)
                 rivals[at] = np.hstack((rivals[at], [found.first[best], found.last[best]]))
                 samples[at] = self._sample(page, document, rivals[at])
-            self._problem = Problem(samples, self._is_list, groups, lean)
+            self._problem = Problem(samples, self._is_list, groups, self._lean)
 
     def scorer(self, taught: NDArray[np.bool_], iterations: int = _ITERATIONS) -> SpanScorer:
         """From those of the documents that `taught` marks."""
         slots, weights, none = self._problem.fit(taught, iterations)
         sizes = np.abs(weights).astype(np.float64)
-        kept = highest(sizes, _MOST_WEIGHTS)
+        # With a lean, thousands of small weights balance the large ones, and none can be spared.
+        kept = highest(sizes, len(sizes) if self._lean else _MOST_WEIGHTS)
         kept = kept[sizes[kept] >= _LEAST_WEIGHT]
         rounded = weights[kept].astype(np.float64).round(_DIGITS)
         return self._blank.model_copy(

@@ -12,7 +12,7 @@ from spanmill.reader.guide import document
 from spanmill.reader.guide.document import Document
 from spanmill.reader.guide.matching import value_key
 from spanmill.reader.guide.options import Decision, Option
-from spanmill.reader.guide.spans import candidates
+from spanmill.reader.guide.spans import candidates, learning
 from spanmill.reader.guide.sure import Curve, Outcome
 from spanmill.reader.teaching import Example, teach
 
@@ -170,6 +170,15 @@ def test_a_line_above_a_value_is_left_out_though_no_example_had_one(tiny, tmp_pa
 
     taught = Taught(tiny, tmp_path, {"shop": {"text": "Which shop?"}}, map(receipt, range(6)))
     assert taught.read(receipt(6, "POSTED\n")[0])["shop"]["answer"] == "OLD HOLLY TRADING LTD"
+
+
+def test_a_lesson_from_few_documents_keeps_the_small_weights_that_it_was_fitted_with(
+    tiny, tmp_path, monkeypatch
+):
+    customer, labelled = {"customer": GERMAN["customer"]}, list(map(delivery_note, range(10)))
+    whole = Taught(tiny, tmp_path, customer, labelled).guide
+    monkeypatch.setattr(learning, "_MOST_WEIGHTS", 100)
+    assert Taught(tiny, tmp_path, customer, labelled).guide == whole
 
 
 def test_a_script_without_spaces_is_learned(tiny, tmp_path):
