@@ -33,13 +33,18 @@ answer_questions(spark.read.parquet(sys.argv[2]), sys.argv[1]).write.parquet(sys
 """
 
 
+def first_job(model, output, *prefix):
+    """It leaves compiled kernels, and the archive of Spark's classes that later ones start from."""
+    run(*prefix, SPANMILL, "answer", ROOT / "data/sample.parquet", output, "--model", model)
+
+
 def seconds_of(peer, model, source, output, top_k):
     ours = [SPANMILL, "answer", source, output, "--model", model, "--top-k", top_k]
     if peer == "spanmill":
         return run(*ours)
     if peer == EARLIER:
         earlier = at_commit(EARLIER, source.parent)
-        run(*earlier, sys.executable, "-c", f"import spanmill.reader as r; r.Reader({model!r}).load()")
+        first_job(model, f"{output}-first", *earlier)
         return run(*earlier, *ours)
     if peer == "dataframe":
         return run(sys.executable, "-c", DATAFRAME, model, source, output)
@@ -64,8 +69,7 @@ def main(data, model, count, peers, repeats, top_k):
         run(*PEERS, "export", model)
     with TemporaryDirectory() as name:
         folder, seconds = Path(name), {peer: [] for peer in ("spanmill", *peers)}
-        # A first job also leaves the archive of Spark's classes that later ones start from.
-        run(SPANMILL, "answer", ROOT / "data/sample.parquet", folder / "first", "--model", model)
+        first_job(model, folder / "first")
         sample(data, count).to_parquet(folder / "in.parquet")
         for repeat in range(repeats):
             for peer, times in seconds.items():
