@@ -22,12 +22,13 @@ _LIKENESS_SLACK = 0.8
 _PRIOR = np.array([0.3, 0.75, -0.1])
 _PRIOR_SPREAD = np.array([0.7, 0.2, 0.12])
 _MOST_LEAD = 6.0  # beyond it, a wrong label is likelier than a wrong lesson
+_PER_ITEM = 2.0  # each item of a list is one more chance of that
 _FEW_RIGHT = 3
 _NEWTON_STEPS = 25
 
 _FEWEST_ERRORS = 0.5  # that the precision must allow among the held-out cells, or they are too few to tell
 _LUCK = 0.5  # errors by which so few held-out cells may miss the precision
-_RISK_OF_ONE = 4  # no sure cell is more times as likely to be wrong as sure cells may be on the whole
+_RISK_OF_ONE = 3  # no sure cell is more times as likely to be wrong as sure cells may be on the whole
 _PESSIMISM = 1.4  # of held-out probabilities, whose lessons were taught fewer documents than the guide is
 
 Sketch = NDArray[np.uint8]
@@ -111,6 +112,7 @@ class Curve(Stored):
     def _inputs(self, decision: Decision) -> tuple[float, float, float]:
         """The best of a poor lot may lead by far, so it also counts how much weaker than usual it is."""
         lead = _MOST_LEAD * math.tanh(decision.lead / _MOST_LEAD)
+        lead -= _PER_ITEM * math.log(max(1, len(decision.chosen)))
         return 1, lead, min(max(0, self.usual_strength - decision.strength), 20)
 
     def probability(self, decision: Decision) -> float:
