@@ -4,6 +4,7 @@ import atexit
 import hashlib
 import os
 import subprocess
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from spanmill.reader.model_cache import cache_folder
 # A short job ends before the optimising compiler and the concurrent collector have paid for themselves.
 FOR_SMALL_JOBS = ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=240m", "-XX:+UseSerialGC", "-Xmn256m"]
 
-_DUMP_SECONDS = 60
+_DUMP_SECONDS, _ABANDONED_SECONDS = 60, 3600
 
 
 class ClassArchive:
@@ -37,6 +38,7 @@ class ClassArchive:
         is_hotspot = (self._java.parent.parent / "lib/server/classes.jsa").exists()
         if not is_hotspot or any(map(str.isspace, str(self._path))):
             return []
+        self._remove_abandoned()
         with suppress(OSError):
             # It is code, so another user's is never loaded.
             if self._path.exists():
@@ -46,6 +48,13 @@ class ClassArchive:
             if os.access(self._path.parent, os.W_OK):
                 return [quiet, f"-XX:ArchiveClassesAtExit={self._partial}"]
         return []
+
+    def _remove_abandoned(self) -> None:
+        """A JVM whose Python was killed still writes its archive, and nobody renames it."""
+        with suppress(OSError):
+            for partial in self._path.parent.glob(f"spanmill-jvm-{os.getuid()}-*.*.jsa"):
+                if time.time() - partial.stat().st_mtime > _ABANDONED_SECONDS:
+                    partial.unlink()
 
     def keep_at_exit(self, jvm: "subprocess.Popen[bytes]") -> None:
         if not self._path.exists():

@@ -69,5 +69,7 @@ def test_only_a_job_that_succeeds_leaves_an_archive_of_classes_and_the_next_maps
     assert job("a") == 0
     [archive] = tmp_path.glob("cache/*.jsa")
     made = archive.stat().st_mtime_ns
-    assert (job("b"), archive.stat().st_mtime_ns) == (0, made)
+    (abandoned := archive.with_suffix(".4711.jsa")).touch()
+    os.utime(abandoned, (0, 0))
+    assert (job("b"), archive.stat().st_mtime_ns, abandoned.exists()) == (0, made, False)
     assert answers(tmp_path / "a") == answers(tmp_path / "b")
