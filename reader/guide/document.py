@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _LONGEST_PASSAGE = 125  # words
 _HEADING_REACH = 200  # characters
 _NUMBERED_HEADING = re.compile(r"\d[\d.]* (?:(?:[A-Z][A-Za-z/-]+[,;]?|of|and) ){0,5}[A-Z][A-Za-z/-]+\. ")
-_KEPT_CHARACTERS = 2_500_000  # of documents whose features stay in memory; each takes about 150 bytes
+_KEPT_CHARACTERS = 2_000_000  # of documents whose features stay in memory; each takes about 250 bytes
 _RECENT_CHARACTERS, _FIXED_CHARACTERS = 400_000, 1000  # the same, in reading; even a short one has a cost
 _PROSE = 0.4  # the share of words without a capital or a digit
 

@@ -183,7 +183,7 @@ class Lesson(Stored):
 
 def _likeliest_words(document: Document, by_sentence: Floats, spans: SpanScorer) -> Indices | None:
     """Those of the passages with the best sentences, and a value's length on each side. None for all."""
-    passages, count, reach = document.passages, max(_PASSAGES, spans.most_items), spans.longest
+    passages, count, reach = document.passages, max(_PASSAGES, spans.most_items // 2), spans.longest
     if len(passages) <= 2 * count:  # then it is quicker for all the questions to share all the words
         return None
     best = highest(np.maximum.reduceat(by_sentence, passages.first_sentences[:-1]), count)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 
 import regex
@@ -39,6 +39,7 @@ _COMMON_WORDS = {
     "nl": "het een van voor met zijn wordt op bedraagt binnen",
 }
 _LANGUAGE_OF_WORD = {word: language for language, words in _COMMON_WORDS.items() for word in words.split()}
+_FEW_WORDS = 50  # for each of which a text is searched by itself
 _SAMPLE = 2000  # characters that tell a text's language
 
 
@@ -54,6 +55,22 @@ def word_before(text: str, start: int) -> str:
     """In lower case. Empty if anything but a full stop, a colon or one space stands between."""
     found = _WORD_BEFORE.match(text, 0, start)
     return found[1].lower() if found else ""
+
+
+def words_where(is_wanted: Callable[[str], bool], text: str) -> list[re.Match[str]]:
+    """In order. A text has few distinct words, and testing those alone is several times quicker."""
+    wanted = set(filter(is_wanted, set(WORD.findall(" ".join(set(text.split()))))))
+    if len(wanted) > _FEW_WORDS:
+        return [word for word in WORD.finditer(text) if word[0] in wanted]
+    found = []
+    for each in wanted:
+        at = text.find(each)
+        while at >= 0:
+            word = WORD.match(text, at, at + len(each) + 1)
+            if word and word[0] == each and not (at and WORD.match(text, at - 1, at)):
+                found.append(word)
+            at = text.find(each, at + len(each))
+    return sorted(found, key=re.Match.start)
 
 
 def _locales() -> Iterator[Locale]:

@@ -52,8 +52,8 @@ class Candidates(NamedTuple):
         )
 
     def overlapping(self, which: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        meets = (self.first[:, None] <= self.last[which]) & (self.last[:, None] >= self.first[which])
-        return np.asarray(meets.any(axis=1))
+        meets = (self.first <= self.last[which, None]) & (self.last >= self.first[which, None])
+        return np.asarray(meets.any(axis=0))
 
 
 class _Values(NamedTuple):
@@ -62,7 +62,7 @@ class _Values(NamedTuple):
 
 
 def summed(weights: Weights, features: Features) -> NDArray[np.float32]:
-    return np.asarray(weights.take(features).sum(axis=0))
+    return np.asarray(weights.take(features, mode="wrap").sum(axis=0))
 
 
 class Page:

@@ -4,6 +4,7 @@ Each feature is hashed with its name to a slot among a lesson's weights. So a ch
 new format of guide.
 """
 
+import math
 import zlib
 from collections.abc import Mapping
 from functools import cache
@@ -29,34 +30,41 @@ SLOT_BITS = 20
 ABSENT = 0  # the slot of a feature that a span lacks, whose weight stays zero
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
-Features = NDArray[np.int32]  # [feature, span]: slots
+Features = NDArray[np.int64]  # [feature, span]: slots
 _Column = NDArray[Any]  # [span], or [span, several] for a bag
 
 
-@cache
-def _salt(name: str) -> np.uint64:
-    return np.uint64(scrambled(np.array([zlib.crc32(name.encode())], np.uint64))[0])
-
-
-def slots_of(name: str, values: _Column) -> NDArray[np.int32]:
-    mixed = (values.astype(np.uint64, copy=False) ^ _salt(name)) * _MIX
-    return (mixed >> np.uint64(64 - SLOT_BITS)).astype(np.int32)
+def slots_of(name: str, values: _Column) -> Indices:
+    return _hashed({name: values}, "")[0]
 
 
 def _hashed(columns: Mapping[str, _Column], prefix: str) -> Features:
-    slots = []
-    for name, values in columns.items():
-        own = slots_of(prefix + name, values)
-        if values.ndim > 1:
-            own[values == 0] = ABSENT
-        slots.append(own.T if values.ndim > 1 else own[None])
-    return np.concatenate(slots)
+    """In one array, and in place: most of the time goes to memory."""
+    blocks = [values.T if values.ndim > 1 else values[None] for values in columns.values()]
+    mixed = np.concatenate(blocks, dtype=np.uint64, casting="unsafe")
+    salts, in_bag = _rows(prefix, tuple(columns), tuple(each.shape[1:] for each in columns.values()))
+    is_present = (mixed != 0) | ~in_bag
+    mixed ^= salts
+    mixed *= _MIX
+    mixed >>= np.uint64(64 - SLOT_BITS)
+    mixed *= is_present
+    return mixed.view(np.int64)
+
+
+@cache
+def _rows(prefix: str, names: tuple[str, ...], bags: tuple[tuple[int, ...], ...]) -> tuple[Hashes, _Column]:
+    """[feature, 1]: the salt of each, and whether it is of a bag, in which zero stands for nothing."""
+    salts = scrambled(np.array([zlib.crc32((prefix + name).encode()) for name in names], np.uint64))
+    widths = [math.prod(bag) for bag in bags]
+    return np.repeat(salts, widths)[:, None], np.repeat(list(map(bool, bags)), widths)[:, None]
 
 
 def _both(*columns: _Column) -> Hashes:
     joined = columns[0].astype(np.uint64)
     for column in columns[1:]:
-        joined = (joined + np.uint64(1)) * _MIX + column.astype(np.uint64)
+        joined += np.uint64(1)
+        joined *= _MIX
+        joined += column.astype(np.uint64, copy=False)
     return joined
 
 
@@ -75,7 +83,7 @@ def start_features(layout: Layout, at: Indices) -> Features:
     label_stems, in_line = stem[labels], layout.line[labels] == line[:, None]
     nearest = labels[:, 0]
     above, header = layout.above[at], layout.header[at]
-    (total, before), pairs = layout.mentions, layout.pair_mentions
+    (total, is_first, _), pairs = layout.mentions, layout.pair_mentions
     return _hashed(
         {
             "word": word[at],
@@ -122,7 +130,7 @@ def start_features(layout: Layout, at: Indices) -> Features:
             "share": at * 6 // layout.count,
             "lines left": _log(layout.line[-1] - line),
             "place in line": np.minimum(cell - layout.cell[line_start], 4),
-            "mentions": _both(_log(total[at]), before[at] == 0),
+            "mentions": _both(_log(total[at]), is_first[at]),
             "bound": _both(np.minimum(pairs[at], 3), np.sign(pairs[at] - pairs[at + 1]) + 1),
         },
         "start: ",
@@ -225,7 +233,7 @@ def _whole_columns(layout: Layout, first: Indices, last: Indices) -> dict[str, _
 
 def run_features(layout: Layout, first: Indices, last: Indices) -> Features:
     """Of a run of words as a whole."""
-    (total, _), pairs = layout.mentions, layout.pair_mentions
+    total, pairs = layout.mentions.total, layout.pair_mentions
     return _hashed(
         _whole_columns(layout, first, last)
         | {
@@ -244,15 +252,11 @@ def value_features(
     layout: Layout, first: Indices, last: Indices, keys: Hashes, sizes: NDArray[np.float64]
 ) -> Features:
     """Of all the dates or all the numbers of a text. A date's size is its day's number."""
-    total, before = repeats(keys)
+    total, is_first, is_last = repeats(keys)
     order = np.arange(len(keys))
     # An amount is ranked among amounts, and not among the codes and telephone numbers beside it.
     form = _both(layout.last_mark[last] * (last > first), layout.shape[last] * (last > first))
-    smaller, larger = np.zeros((2, len(keys)), np.int64)
-    for kind in np.unique(form):
-        own = form == kind
-        distinct, smaller[own] = np.unique(sizes[own], return_inverse=True)
-        larger[own] = len(distinct) - 1 - smaller[own]
+    smaller, larger = _ranks(sizes, form)
     commonest = len(counts := np.unique(total)) - 1 - counts.searchsorted(total)
 
     def neighbour(step: int) -> NDArray[np.float64]:
@@ -268,7 +272,7 @@ def value_features(
             "mentions": _log(total, 1.5),
             "repeated": total > 1,
             "commonest": np.minimum(commonest, 3),
-            "mention": _both(before == 0, before == total - 1),
+            "mention": _both(is_first, is_last),
             "order": _log(order, 1.5),
             "order from end": _log(order[::-1], 1.5),
             "larger": _both(form, _log(larger, 1.5)),
@@ -285,3 +289,11 @@ def value_features(
         },
         "value: ",
     )
+
+
+def _ranks(sizes: NDArray[np.float64], groups: Hashes) -> tuple[Indices, Indices]:
+    """How many distinct sizes of its group are smaller than each, and how many larger."""
+    (distinct, size), group = np.unique(sizes, return_inverse=True), np.unique(groups, return_inverse=True)[1]
+    pairs, rank = np.unique(group * len(distinct) + size, return_inverse=True)
+    first, after = pairs.searchsorted([group * len(distinct), (group + 1) * len(distinct)])
+    return rank - first, after - 1 - rank

@@ -63,7 +63,7 @@ class Sample(NamedTuple):
 
 
 def _matrix(blocks: Sequence[Features]) -> sparse.csr_array:
-    slots = np.concatenate([block.T.ravel() for block in blocks])
+    slots = np.concatenate([block.T.ravel() for block in blocks], dtype=np.int32)
     widths = np.concatenate([[0], *(np.full(block.shape[1], len(block)) for block in blocks)])
     rows = np.cumsum(widths, dtype=np.int32)
     return sparse.csr_array((np.ones(len(slots), np.bool_), slots, rows), (len(rows) - 1, 1 << SLOT_BITS))
@@ -72,7 +72,7 @@ def _matrix(blocks: Sequence[Features]) -> sparse.csr_array:
 class Group(NamedTuple):
     """Features that are alike, and share a part of their weight."""
 
-    slots: NDArray[np.int32]
+    slots: Indices
     prior: float = 0
 
 

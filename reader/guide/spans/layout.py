@@ -1,7 +1,7 @@
 """How a text's words stand on the page: their shapes, and the gaps, lines, cells and columns among them."""
 
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -208,14 +208,14 @@ class Layout:
         return np.unique(self.word[self.is_label])
 
     @cached_property
-    def mentions(self) -> tuple[Indices, Indices]:
-        """How often the text has this word, and how often it has had it before."""
+    def mentions(self) -> "Repeats":
+        """Of each word in the text."""
         return repeats(self.exact)
 
     @cached_property
     def pair_mentions(self) -> Indices:
         """How often the text has this word after the one that it follows here."""
-        return repeats(scrambled(np.roll(self.exact, 1)) + self.exact)[0]
+        return repeats(scrambled(np.roll(self.exact, 1)) + self.exact).total
 
     @cached_property
     def is_ever_small(self) -> NDArray[np.bool_]:
@@ -223,15 +223,23 @@ class Layout:
         return np.isin(self.exact, self.exact[self.case == LOWER])
 
 
-def repeats(keys: Hashes) -> tuple[Indices, Indices]:
-    """For each key, how many are equal to it, and how many of those come before it."""
-    order = np.argsort(keys, kind="stable")
+class Repeats(NamedTuple):
+    """Each array is [key]."""
+
+    total: Indices  # of the keys that are equal to it
+    is_first: NDArray[np.bool_]  # of those
+    is_last: NDArray[np.bool_]
+
+
+def repeats(keys: Hashes) -> Repeats:
+    order = np.argsort(keys)
     ordered = keys[order]
-    firsts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    firsts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1])[: len(keys)])
     sizes = np.diff(firsts, append=len(keys))
-    total, before = np.empty((2, len(keys)), np.int64)
-    total[order], before[order] = np.repeat(sizes, sizes), np.arange(len(keys)) - np.repeat(firsts, sizes)
-    return total, before
+    total, (is_first, is_last) = np.empty(len(keys), np.int64), np.zeros((2, len(keys)), np.bool_)
+    total[order] = np.repeat(sizes, sizes)
+    is_first[np.minimum.reduceat(order, firsts)] = is_last[np.maximum.reduceat(order, firsts)] = True
+    return Repeats(total, is_first, is_last)
 
 
 def scrambled(values: Hashes) -> Hashes:

@@ -1,14 +1,14 @@
 """Dates that name their month: 1st day of May, 2025; 3. März 2020; 15-Mar-21."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
 import regex
 from text_to_num import alpha2digit
 
 from spanmill.reader.values.dates.days import A_RANGE, FIRST_DAY, NO_SUCH_DATE, TO, iso_date
 from spanmill.reader.values.excerpt import Parsed, Span
-from spanmill.reader.values.locales import LABELS, LETTER, WORD, months, word_before
+from spanmill.reader.values.locales import LABELS, LETTER, months, word_before, words_where
 
 _APART = "the parts of the date may not belong together"
 _REACH = 120  # characters from the month's name
@@ -45,23 +45,10 @@ Match = regex.Match[str]
 
 def with_month_names(text: str, order: str | None) -> Iterator[Parsed]:
     names, floor = months(), 0
-    for word in _words_among(names, text):
+    for word in words_where(lambda each: each.lower() in names, text):
         if found := _at_month(text, word, names[word[0].lower()], floor, order):
             floor = found.span.end if found.values else word.end()
             yield found
-
-
-def _words_among(names: Container[str], text: str) -> list[re.Match[str]]:
-    """In order. A text has few distinct words, and looking at those alone is several times quicker."""
-    found = []
-    for name in set(WORD.findall(" ".join(set(text.split())))):
-        at = text.find(name) if name.lower() in names else -1
-        while at >= 0:
-            word = WORD.match(text, at, at + len(name) + 1)
-            if word and word[0] == name and not (at and WORD.match(text, at - 1, at)):
-                found.append(word)
-            at = text.find(name, at + len(name))
-    return sorted(found, key=re.Match.start)
 
 
 def _at_month(text: str, name: re.Match[str], month: int, floor: int, order: str | None) -> Parsed | None:

@@ -8,7 +8,7 @@ from functools import lru_cache
 import regex
 from text_to_num import alpha2digit
 
-from spanmill.reader.values.locales import WORD, word_set
+from spanmill.reader.values.locales import word_set, words_where
 from spanmill.reader.values.numbers.number import NOT_READ, Number
 
 AND = word_set("and und et y e en")
@@ -41,15 +41,11 @@ Run = list[re.Match[str]]  # number words that follow one another
 
 
 def in_words(text: str, language: str) -> Iterator[Number]:
-    known = {word for word in set(WORD.findall(text)) if _is_number_word(word, language)}
-    if not known:
-        return
     runs: list[Run] = []
-    for word in WORD.finditer(text):
-        if word[0] in known:
-            if not runs or not _INSIDE.fullmatch(text, runs[-1][-1].end(), word.start()):
-                runs.append([])
-            runs[-1].append(word)
+    for word in words_where(lambda each: _is_number_word(each, language), text):
+        if not runs or not _INSIDE.fullmatch(text, runs[-1][-1].end(), word.start()):
+            runs.append([])
+        runs[-1].append(word)
     for run in runs:
         yield from _read_run(text, run, language)
 
