@@ -12,6 +12,16 @@ EARLIER = "2d13e80"  # the release that figures are set beside
 ROOT = Path(__file__).absolute().parent.parent
 SPANMILL = Path(sys.executable).with_name("spanmill")
 PEERS = [ROOT / ".venv-peers/bin/python", ROOT / "benchmarks/peers.py"]
+# Each library reads its limit when it first computes. OpenVINO needs both its own and oneDNN's.
+AVX2_ONLY = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "OV_CPU_MAX_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma",
+}
 
 
 def timed(action, *arguments, **options):

@@ -13,20 +13,10 @@ from tempfile import NamedTemporaryFile, TemporaryDirectory
 
 import click
 import numpy as np
-from harness import PEERS, ROOT, report, run, sample, timed
+from harness import AVX2_ONLY, PEERS, ROOT, report, run, sample, timed
 
 from spanmill.configs import DEFAULT_MODEL
 from spanmill.reader import Reader
-
-# Each library reads its limit when it first computes. OpenVINO needs both its own and oneDNN's.
-AVX2_ONLY = {
-    "ONEDNN_MAX_CPU_ISA": "AVX2",
-    "OV_CPU_MAX_ISA": "AVX2",
-    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-    "ATEN_CPU_CAPABILITY": "avx2",
-    "NUMBA_CPU_NAME": "haswell",
-    "NUMBA_CPU_FEATURES": "+avx2,+fma",
-}
 
 
 def reshape(rows, shape):

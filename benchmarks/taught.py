@@ -1,6 +1,6 @@
 """Taught questions through `Reader` on one core, beside commit 2d13e80, with the value F1 of each.
 
-python benchmarks/taught.py DATA [--documents 40]
+python benchmarks/taught.py DATA [--documents 40] [--avx2]
 
 DATA is as for values.py. Each commit extracts its own text, and teaches its own guide from the same 25
 documents, outside the timing. The earlier one needs the words of each value, which today's matching finds.
@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 import click
 from corpora import TAUGHT, earlier_texts
-from harness import EARLIER, at_commit, report, run
+from harness import AVX2_ONLY, EARLIER, at_commit, report, run
 from values import halves, summary, tallied, write_guide
 
 from spanmill.reader import Reader
@@ -55,7 +55,9 @@ def labels_in(reader, documents):
 @click.command()
 @click.argument("data", type=Path)
 @click.option("--documents", "count", default=40)
-def main(data, count):
+@click.option("--avx2", is_flag=True, help="Limit both commits to AVX2, as on a processor before AVX-512.")
+def main(data, count, avx2):
+    os.environ.update(AVX2_ONLY if avx2 else {})
     folder = Path(click.get_current_context().with_resource(TemporaryDirectory()))
     questions, tuned, reported = halves(data)
     reader, earlier = Reader(device="cpu", questions=questions), at_commit(EARLIER, folder)
