@@ -78,10 +78,10 @@ class Document:
         return min(int(edges.searchsorted(place, "right")), len(edges) - 1) - 1
 
     @cached_property
-    def _cut(self) -> pairs.Document:
+    def _cut(self) -> pairs.CutText:
         """Words stand in for a model's tokens."""
         text, starts = EditedText(self.text), self.words.starts.astype(np.int32)
-        return pairs.Document(text, cut(self.text, text, starts, _LONGEST_PASSAGE), starts, overhang=0)
+        return pairs.CutText(text, cut(self.text, text, starts, _LONGEST_PASSAGE), starts, overhang=0)
 
 
 def is_prose(words: Words) -> bool:

@@ -34,7 +34,7 @@ _LEAST_REACH, _MOST_REACH = 100, 400  # characters that the model reads on each 
 _MOST_AGAINST, _MOST_FOR = 12, 8  # logits of the model's that count, for and against a sentence
 
 
-class Reading(NamedTuple):
+class Opinion(NamedTuple):
     """What the model made of the text around one option."""
 
     option: Option
@@ -127,15 +127,15 @@ class Lesson(Stored):
                 excerpts.append((option, _around(document, option.span)))
         return excerpts
 
-    def with_readings(
-        self, document: Document, options: Sequence[Option], readings: Sequence[Reading]
+    def with_opinions(
+        self, document: Document, options: Sequence[Option], opinions: Sequence[Opinion]
     ) -> list[Option]:
         """The options, once the model has had its say."""
-        if not readings:
+        if not opinions:
             return list(options)
         if not self.spans:
-            return self._from_sentences(document, options, readings)
-        votes = [found for reading in readings for found in reading.spans]
+            return self._from_sentences(document, options, opinions)
+        votes = [found for opinion in opinions for found in opinion.spans]
         return self._with_votes(document, options, votes, self.model_weight)
 
     def _with_votes(
@@ -160,10 +160,10 @@ class Lesson(Stored):
         return _apart(voted) if self.type == "list" else voted
 
     def _from_sentences(
-        self, document: Document, options: Sequence[Option], readings: Sequence[Reading]
+        self, document: Document, options: Sequence[Option], opinions: Sequence[Opinion]
     ) -> list[Option]:
         found = []
-        for sentence, spans, gap in readings:
+        for sentence, spans, gap in opinions:
             logit = sentence.logit - self.model_weight * min(max(gap, -_MOST_FOR), _MOST_AGAINST)
             for span, score in spans if self.model_picks_words else [(sentence.span, 1.0)]:
                 option = Option(span, 0, plain_letters(document.text[slice(*span)]))

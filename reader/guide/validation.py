@@ -90,7 +90,7 @@ class CrossValidation:
         """Without each fold, and last with them all."""
         mentions = 1 if self._by_first_mention else _MOST_MENTIONS
         documents = [
-            span_learning.Labelled(cell.text, [spans[:mentions] for spans in cell.items])
+            span_learning.LabelledText(cell.text, [spans[:mentions] for spans in cell.items])
             for cell in self._teaching
         ]
         learner = span_learning.SpanLearner(
@@ -106,7 +106,7 @@ class CrossValidation:
         labelled = {}
         for at in [*range(min(answering, _MOST_RANKED - without)), *range(answering, answering + without)]:
             document = self._document_of(self.cells[at].text)
-            labelled[at] = sentence_learning.Labelled(
+            labelled[at] = sentence_learning.LabelledSentences(
                 document.passages, document.sentence_features, self._likeliest_first(self.cells[at])
             )
         learner = sentence_learning.SentenceLearner(self.question, list(labelled.values()))

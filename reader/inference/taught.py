@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby, islice
 
 from spanmill.reader.guide.document import Document, recent_document
-from spanmill.reader.guide.lesson import Lesson, Reading
+from spanmill.reader.guide.lesson import Lesson, Opinion
 from spanmill.reader.guide.options import Decision, Option
 from spanmill.reader.request import Request
 from spanmill.reader.result import Candidate, Result, without_overlaps
@@ -90,8 +90,8 @@ def consult_model(drafts: Sequence[Draft], ask: Ask) -> None:
         results = list(islice(answers, len(own)))
         draft.milliseconds += sum(result.latency_ms or 0 for result in results)
         draft.failure = next((result for result in results if not result.is_valid), None)
-        readings = [_reading(draft, *excerpt, result) for excerpt, result in zip(own, results, strict=True)]
-        draft.options = draft.lesson.with_readings(draft.document, draft.options, readings)
+        opinions = [_opinion(draft, *excerpt, result) for excerpt, result in zip(own, results, strict=True)]
+        draft.options = draft.lesson.with_opinions(draft.document, draft.options, opinions)
 
 
 def _for_excerpts(request: Request, is_list: bool) -> Request:
@@ -105,14 +105,14 @@ def _for_excerpts(request: Request, is_list: bool) -> Request:
     return request.for_model().model_copy(update=changes)
 
 
-def _reading(draft: Draft, option: Option, excerpt: Span, result: Result) -> Reading:
+def _opinion(draft: Draft, option: Option, excerpt: Span, result: Result) -> Opinion:
     spans = [
         (Span(excerpt.start + each.start, excerpt.start + each.end), each.score) for each in result.candidates
     ]
     if spans and draft.lesson.type == "list":
         items = draft.document.lists.items(draft.lesson.question, [span for span, _ in spans])
         spans = [(item, spans[at][1]) for item, at in items]
-    return Reading(option, spans, result.gap or 0)
+    return Opinion(option, spans, result.gap or 0)
 
 
 def _result(draft: Draft) -> Result:

@@ -38,7 +38,7 @@ def starts_of(lengths: Indices) -> Indices:
 
 
 @dataclass(frozen=True)
-class Document:
+class CutText:
     """A context, cut up."""
 
     cleaned: EditedText
@@ -88,7 +88,7 @@ class TokenisedPairs:
         asked, self._cleaned = [clean(text).text for text in question_texts], list(map(clean, context_texts))
         questions, contexts = tokeniser(asked, False), tokeniser([each.text for each in self._cleaned], True)
         self._cleaned_starts = contexts.bounds[0]
-        self._documents: dict[int, Document] = {}
+        self._documents: dict[int, CutText] = {}
 
         # [token]
         controls = np.array([token for run in template.controls for token in run], np.int32)
@@ -123,14 +123,14 @@ class TokenisedPairs:
         self.readable = (self.question_tokens > 0) & (self.context_tokens > 0)
         self.readable[list(self.errors)] = False
 
-    def document(self, pair: int) -> Document:
+    def document(self, pair: int) -> CutText:
         context, request = int(self.context_of[pair]), self._request
         if context not in self._documents:
             room = request.window - int(self.control_lengths.sum()) - request.max_question_tokens
             overhang = min(request.max_answer_tokens, room // 3)
             token_starts = self._cleaned_starts[self.context_starts[pair] :][: self.context_tokens[pair]]
             passages = cut(self.pairs[pair][1], self._cleaned[context], token_starts, room - overhang)
-            self._documents[context] = Document(self._cleaned[context], passages, token_starts, overhang)
+            self._documents[context] = CutText(self._cleaned[context], passages, token_starts, overhang)
         return self._documents[context]
 
 

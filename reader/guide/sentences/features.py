@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from spanmill.reader.text.pairs import Document
+from spanmill.reader.text.pairs import CutText
 from spanmill.reader.text.passages import Indices
 from spanmill.reader.text.terms import TermIndex, Terms, pairs_of, stems_of
 
@@ -60,7 +60,7 @@ class Features(NamedTuple):
     sentences: Bag
 
     @classmethod
-    def of(cls, document: Document) -> Self:
+    def of(cls, document: CutText) -> Self:
         words, stems = document.sentence_terms.words, document.sentence_terms.stems.copy()
         # A number counts only by its length, so that one year teaches every other.
         numbers = np.flatnonzero(np.fromiter(map(str.isdigit, words), np.bool_, len(words))).tolist()

@@ -30,14 +30,14 @@ _LIFT = 0.9  # logits, so that zero is about where answering starts to pay
 Mask = NDArray[np.bool_]
 
 
-class Labelled(NamedTuple):
+class LabelledSentences(NamedTuple):
     passages: Passages
     features: Features
     places: Sequence[Sequence[tuple[int, int]]]  # for each gold answer, wherever it stands
 
 
 class SentenceLearner:
-    def __init__(self, question: str, documents: Sequence[Labelled]) -> None:
+    def __init__(self, question: str, documents: Sequence[LabelledSentences]) -> None:
         """At least one of the documents has an answer."""
         self._question = question
         self._passages = _Units(

@@ -35,7 +35,7 @@ _Column = NDArray[Any]  # [span], or [span, several] for a bag
 
 
 def slots_of(name: str, values: _Column) -> Indices:
-    return _hashed({name: values}, "")[0]
+    return _hashed({name: values}, "").ravel()
 
 
 def _hashed(columns: Mapping[str, _Column], prefix: str) -> Features:

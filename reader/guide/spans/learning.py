@@ -31,7 +31,7 @@ _STRAY_CHARACTERS = 80
 _LEAN, _LEAN_FADES = 0.1, (25, 60)  # between so many documents
 
 
-class Labelled(NamedTuple):
+class LabelledText(NamedTuple):
     text: str
     items: list[list[Span]]  # for each labelled value, wherever it stands
 
@@ -41,7 +41,7 @@ class SpanLearner:
         self,
         question: str,
         settings: RequestSettings,
-        documents: Sequence[Labelled],
+        documents: Sequence[LabelledText],
         page_of: Callable[[str], Page],
     ) -> None:
         """At least one of the documents has an answer."""
@@ -96,7 +96,7 @@ class SpanLearner:
             update={"slots": slots[kept].tolist(), "weights": rounded.tolist(), "none": round(none, _DIGITS)}
         )
 
-    def _with_stray_lines(self, documents: Sequence[Labelled]) -> list[Labelled]:
+    def _with_stray_lines(self, documents: Sequence[LabelledText]) -> list[LabelledText]:
         """Where a value opens its text, every other document gets a line of another's above it.
 
         Many features say that nothing stands before it, and together they would outweigh what the value is
@@ -109,10 +109,10 @@ class SpanLearner:
                 lines = [line for line in documents[at - 1].text.splitlines() if line.strip()]
                 stray = lines[self._random.integers(len(lines))][:_STRAY_CHARACTERS] + "\n"
                 moved = [[Span(start + len(stray), end + len(stray)) for start, end in own] for own in items]
-                changed[at] = Labelled(stray + text, moved)
+                changed[at] = LabelledText(stray + text, moved)
         return changed
 
-    def _right_runs(self, page: Page, document: Labelled) -> tuple[Indices, Indices, Indices]:
+    def _right_runs(self, page: Page, document: LabelledText) -> tuple[Indices, Indices, Indices]:
         """Their first and last words, and which value each is."""
         places = [(*span, item) for item, spans in enumerate(document.items) for span in spans]
         starts, ends, items = np.array(places, np.int64).reshape(-1, 3).T
@@ -120,7 +120,7 @@ class SpanLearner:
         has_words = first <= last
         return first[has_words], last[has_words], items[has_words]
 
-    def _first_rivals(self, page: Page, document: Labelled) -> Indices:
+    def _first_rivals(self, page: Page, document: LabelledText) -> Indices:
         """[first or last, rival]: some at random, and near misses of the right runs."""
         if self._is_parsed:
             values = page.values(self._settings)
@@ -135,7 +135,7 @@ class SpanLearner:
         lasts = np.concatenate((lasts, np.tile(last, len(steps)), (last + steps).ravel()))
         return np.stack((firsts, lasts))[:, (firsts >= 0) & (firsts <= lasts) & (lasts < len(page.words))]
 
-    def _sample(self, page: Page, document: Labelled, rivals: Indices) -> Sample:
+    def _sample(self, page: Page, document: LabelledText, rivals: Indices) -> Sample:
         first, last, items = self._right_runs(page, document)
         if self._is_parsed:
             candidates = page.values(self._settings)
@@ -152,7 +152,7 @@ class SpanLearner:
         return Sample.of(page, candidates.take(kept), labels[kept], with_inside=not self._is_parsed)
 
 
-def _marks_kept(documents: Sequence[Labelled], opening: bool) -> list[int]:
+def _marks_kept(documents: Sequence[LabelledText], opening: bool) -> list[int]:
     """The punctuation at one end of the values that most labels take in, such as the stop of "Inc."."""
     votes: Counter[str] = Counter()
     for text, items in documents:
