@@ -142,13 +142,13 @@ def summary(found):
 
 def answered(reader, documents):
     """As examples, with the untaught model's answers in place of the labels."""
-    questions = reader.settings.questions.values()
+    questions = reader.settings.questions
     rows = iter(reader.answer([each.text for each in documents]).to_pylist())
-    for document, question in product(documents, questions):
+    for document, request in product(documents, reader.request.for_each(questions)):
         row = next(rows)
         places = [(each["start"], each["end"]) for each in row.get("items") or [row] if row["answer"]]
-        gold = [row["value"]] if question.type in PARSED_TYPES and row["value"] else []
-        yield Example(question.text, document.text, gold, places)
+        gold = [row["value"]] if request.type in PARSED_TYPES and row["value"] else []
+        yield Example(questions[request.name].text, document.text, gold, places)
 
 
 def write_guide(reader, documents, path, own_answers=False):
