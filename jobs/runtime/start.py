@@ -31,6 +31,9 @@ _JAVA_OPTIONS = ("SPARK_SUBMIT_OPTS", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "
 SHORT_HISTORY = dict.fromkeys(
     ("spark.sql.ui.retainedExecutions", "spark.ui.retainedJobs", "spark.ui.retainedStages"), "50"
 )
+# After one lost shuffle file, local Spark fails every heartbeat to itself, though jobs go on working.
+# At the 60th, ten minutes later, it would end the JVM.
+OUTLIVE_HEARTBEATS = {"spark.executor.heartbeat.maxFailures": str(2**31 - 1)}
 
 _archives: dict[str, ClassArchive] = {}
 
@@ -152,6 +155,7 @@ def spark_defaults(conf: dict[str, str], settings: Settings) -> dict[str, str]:
         cores = int(count) if count.isdigit() else usable_cores()
         if conf.get("spark.ui.enabled", "false").lower() == "false":
             defaults |= SHORT_HISTORY
+        defaults |= OUTLIVE_HEARTBEATS
         return defaults | {
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",

@@ -3,7 +3,7 @@ from contextlib import contextmanager
 from pyspark.sql import SparkSession
 
 from spanmill.jobs.runtime.jvm import FOR_SMALL_JOBS
-from spanmill.jobs.runtime.start import SHORT_HISTORY
+from spanmill.jobs.runtime.start import OUTLIVE_HEARTBEATS, SHORT_HISTORY
 
 
 @contextmanager
@@ -20,6 +20,7 @@ def local_spark(folder, properties):
         "spark.sql.shuffle.partitions": "4",
         "spark.sql.warehouse.dir": str(folder / "warehouse"),
     }
-    with SparkSession.builder.config(map=usual | SHORT_HISTORY | properties).getOrCreate() as session:
+    usual |= SHORT_HISTORY | OUTLIVE_HEARTBEATS
+    with SparkSession.builder.config(map=usual | properties).getOrCreate() as session:
         session.sparkContext.setLogLevel("OFF")
         yield session

@@ -2,6 +2,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from pyspark.sql import SparkSession
 from tables import corpus, write
 
@@ -70,6 +71,27 @@ print(SparkContext._active_spark_context)
 
 def test_a_session_that_we_started_lasts_until_the_last_job_ends():
     assert subprocess.check_output([sys.executable, "-c", OVERLAPPING], text=True).split() == ["5", "None"]
+
+
+LOSING_A_SHUFFLE = """
+import pathlib, sys, time
+from spanmill.configs import Settings
+from spanmill.jobs.runtime.session import job_session
+properties = {"spark.local.dir": sys.argv[1], "spark.executor.heartbeatInterval": "20ms"}
+with job_session(Settings(spark=properties)) as session:
+    shuffled = session.spark.sparkContext.parallelize(range(8), 2).repartition(2)
+    shuffled.count()
+    for path in pathlib.Path(sys.argv[1]).rglob("shuffle_*"):
+        path.unlink()
+    shuffled.count()
+    time.sleep(16)  # a JVM that has begun to exit works for ten seconds more
+    print(session.spark.range(5).count())
+"""
+
+
+@pytest.mark.slow
+def test_a_local_session_outlives_a_lost_shuffle_file_by_more_than_sixty_heartbeats(tmp_path):
+    assert subprocess.check_output([sys.executable, "-c", LOSING_A_SHUFFLE, tmp_path], text=True) == "5\n"
 
 
 def test_local_tasks_are_retried_unless_the_master_says_how_often():
