@@ -103,7 +103,7 @@ class Lesson(Stored):
         options = self.spans.options(document.page, self.settings, candidates, logits)
         if self.series_weight and options:
             items = document.lists.items(self.question, [options[0].span])
-            votes = [(_without_article(document.text, span), 1) for span, _ in items]
+            votes = [(_as_typed(document.text, span, options), 1) for span, _ in items]
             return self._with_votes(document, options, votes, self.series_weight)
         return options
 
@@ -193,9 +193,11 @@ def _likeliest_words(document: Document, by_sentence: Floats, spans: SpanScorer)
     return np.flatnonzero(is_kept)
 
 
-def _without_article(text: str, span: Span) -> Span:
-    """People leave it out of a name that they type, unless it has a capital."""
-    return Span(span.start + len("the "), span.end) if text.startswith("the ", *span) else span
+def _as_typed(text: str, item: Span, options: Sequence[Option]) -> Span:
+    """People leave a small "the" out of a name, unless the lesson has learned that they keep it."""
+    rest = Span(item.start + len("the "), item.end)
+    is_name = text.startswith("the ", *item) and text[rest.start : rest.start + 1].isupper()
+    return rest if is_name and all(item != option.span for option in options) else item
 
 
 def _around(document: Document, span: Span) -> Span:

@@ -181,6 +181,21 @@ def test_a_lesson_from_few_documents_keeps_the_small_weights_that_it_was_fitted_
     assert Taught(tiny, tmp_path, customer, labelled).guide == whole
 
 
+@pytest.mark.parametrize("form", [str.lower, str.title])
+def test_a_lists_items_keep_the_article_that_their_labels_have(tiny, tmp_path, form):
+    def report(seed):
+        parts = random.Random(seed).sample(["roof", "gate", "hall", "lift", "boiler", "cellar", "porch"], 3)
+        first, second, third = items = [f"the {form(part)}" for part in parts]
+        return f"We came on day {seed}. We mended {first}, {second} and {third}. It rained.", {
+            "mended": items
+        }
+
+    taught = Taught(
+        tiny, tmp_path, {"mended": {"text": "What was mended?", "type": "list"}}, map(report, range(12))
+    )
+    assert all(right for _, right in taught.cells(map(report, UNSEEN[:8])))
+
+
 def test_a_script_without_spaces_is_learned(tiny, tmp_path):
     taught = Taught(tiny, tmp_path, JAPANESE, map(japanese_invoice, range(10)))
     assert all(right for _, right in taught.cells(map(japanese_invoice, UNSEEN)))
