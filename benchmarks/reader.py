@@ -13,7 +13,7 @@ from tempfile import NamedTemporaryFile, TemporaryDirectory
 
 import click
 import numpy as np
-from harness import AVX2_ONLY, PEERS, ROOT, report, run, sample, timed
+from harness import AVX2_ONLY, PEERS, at_commit, report, run, sample, timed
 
 from spanmill.configs import DEFAULT_MODEL
 from spanmill.reader import Reader
@@ -40,13 +40,10 @@ def serving(peer, model):
     with TemporaryDirectory() as folder:
         if peer in ("openvino", "onnxruntime"):
             run(*PEERS, "export", model)
-            command, environment = [*PEERS, "serve", peer, model], os.environ
+            command = [*PEERS, "serve", peer, model]
         else:
-            run("git", "-C", ROOT, "archive", "--prefix=spanmill/", "-o", f"{folder}/old.tar", peer)
-            run("tar", "-C", folder, "-xf", f"{folder}/old.tar")
-            command = [sys.executable, PEERS[-1], "serve", "spanmill", model]
-            environment = os.environ | {"PYTHONPATH": folder}
-        with subprocess.Popen(command, env=environment, **pipes) as server:
+            command = [*at_commit(peer, folder), sys.executable, PEERS[-1], "serve", "spanmill", model]
+        with subprocess.Popen(command, **pipes) as server:
             yield server
 
 
