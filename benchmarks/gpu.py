@@ -1,7 +1,8 @@
 """Check and time the GPU path beside transformers, from a bare checkout, with no Spark and no network.
 
-python benchmarks/gpu.py               # on a GPU
-python benchmarks/gpu.py --device cpu  # a rehearsal, with a tiny model on a pretend GPU
+python benchmarks/gpu.py                            # on a GPU, with random weights and generated text
+python benchmarks/gpu.py --own FOLDER ROWS.parquet  # with your model, and your questions and contexts
+python benchmarks/gpu.py --device cpu               # a rehearsal, with a tiny model on a pretend GPU
 
 It prints a line of JSON for each step, and then all the figures of each model. A step that lacks a package,
 fails, crashes or runs out of time says so, and the others still run. The exit status is then 1.
@@ -27,6 +28,11 @@ PEER = TORCH | {"transformers": "transformers"}
 READER = PEER | {
     "pyarrow": "pyarrow",
     "pydantic": "pydantic",
+    "cachetools": "cachetools",
+    "babel": "babel",
+    "pycountry": "pycountry",
+    "rapidfuzz": "rapidfuzz",
+    "text_to_num": "text2num",
     "platformdirs": "platformdirs",
     "pynvml": "nvidia-ml-py",
     "triton": "triton",
@@ -35,6 +41,7 @@ READER = PEER | {
 TESTS = READER | {
     "pytest": "pytest",
     "numba": "numba",
+    "scipy": "scipy",
     "sentencepiece": "sentencepiece",
     "google.protobuf": "protobuf",
 }
@@ -110,11 +117,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--own", nargs=2, type=Path, metavar=("FOLDER", "ROWS"), help="in place of --models")
     parser.add_argument("--skip", nargs="+", choices=list(NEEDS), default=[], help="steps to leave out")
     parser.add_argument("--minutes", type=float, default=9, help="the limit for the whole run [9]")
     arguments = parser.parse_args()
     deadline = time.monotonic() + 60 * arguments.minutes
-    models = ["tiny"] if arguments.device == "cpu" else arguments.models
+    models = ["own"] if arguments.own else ["tiny"] if arguments.device == "cpu" else arguments.models
     plan = [("machine", None), ("tests", None), *((step, model) for model in models for step in MODEL_STEPS)]
     plan = [(step, model) for step, model in plan if step not in arguments.skip]
     if absent := sorted({package for step, _ in plan for package in missing(NEEDS[step])}):
@@ -127,6 +135,9 @@ def main():
     by_model, complete = {model: {} for model in models}, True
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "spanmill").symlink_to(ROOT)  # this checkout, under the name that it installs as
+        if arguments.own:
+            for name, given in zip(("own", "own.parquet"), arguments.own, strict=True):
+                Path(scratch, name).symlink_to(given.resolve())
         paths = [scratch, str(ROOT / "tests/support"), *filter(None, [os.environ.get("PYTHONPATH")])]
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "SPANMILL_CACHE": scratch}
         for step, model in plan:

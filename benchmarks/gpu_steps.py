@@ -20,8 +20,9 @@ SHAPES = {
     "tiny": (2, 64),
 }  # layers, width
 MLPERF_WINDOWS_PER_S = 7878  # BERT-large on one H100, Inference v3.1
-PEER_BATCH = 256
+PEER_ROWS, PEER_BATCH, PEER_WINDOW = 12_000, 256, 384
 CHECKED_ROWS = 500
+LONE_ROWS = 200
 RELOADS = 3
 LEAST_AGREEMENT = 0.97  # random weights leave some spans nearly tied
 
@@ -31,23 +32,25 @@ def report(**figures):
 
 
 class Case:
-    """A model with random weights at a real shape, and text at SQuAD's lengths: five questions a context."""
+    """A model and its rows: the user's own, or random weights at a real shape with generated text."""
 
     def __init__(self, folder, rehearsal):
-        self.folder, self.rehearsal = folder, rehearsal
+        self.folder, self.rehearsal, self.is_own = folder, rehearsal, folder.name not in SHAPES
         self.device = torch.device("cpu") if rehearsal else torch.device("cuda", 0)
-        self.layers, self.width = SHAPES[folder.name]
-        rng = random.Random(0)
-        self.words = sorted(
-            {"".join(rng.choices("etaoinshrdlu", k=rng.randint(2, 7))) for _ in range(20_000)}
-        )
-        self.count = 40 if rehearsal else 240_000 // self.layers
-        lengths = (min(360, int(rng.lognormvariate(5.03, 0.38))) for _ in range(self.count // 5))
-        contexts = [" ".join(rng.choices(self.words, k=length)) for length in lengths]
-        questions = [" ".join(rng.choices(self.words, k=11)) for _ in range(self.count)]
-        self.rows = questions, [context for context in contexts for _ in range(5)]
-        self.checked = [column[:CHECKED_ROWS] for column in self.rows]
-        self.settings = {"device": "cuda", "always_answer": True}
+        if self.is_own:
+            from pyarrow import parquet
+
+            table = parquet.read_table(folder.with_suffix(".parquet"))
+            # A repeated row would be read only once.
+            pairs = dict.fromkeys(
+                zip(table["question"].to_pylist(), table["context"].to_pylist(), strict=True)
+            )
+            self.rows = [list(column) for column in zip(*pairs, strict=True)]
+        else:
+            self.rows = generated_rows(40 if rehearsal else 240_000 // SHAPES[folder.name][0])
+        self.count = len(self.rows[0])
+        self.checked = [column[: None if self.is_own else CHECKED_ROWS] for column in self.rows]
+        self.settings = {"device": "cuda", "always_answer": not self.is_own}
 
     def on_gpu(self):
         if not self.rehearsal:
@@ -59,38 +62,64 @@ class Case:
     def peer_model(self):
         from transformers import AutoModelForQuestionAnswering, AutoTokenizer
 
-        module = AutoModelForQuestionAnswering.from_pretrained(self.folder).eval().to(self.device)
-        return module, AutoTokenizer.from_pretrained(self.folder)
+        module = AutoModelForQuestionAnswering.from_pretrained(self.folder, dtype=torch.float32)
+        return module.eval().to(self.device), AutoTokenizer.from_pretrained(self.folder)
 
-    def agreement(self, answers):
-        right = json.loads((self.folder.parent / f"{self.folder.name}.json").read_text())
+    def agreement(self, reader):
+        answers = reader.answer(*self.checked)["answer"].to_pylist()
+        right = json.loads(self.folder.with_suffix(".json").read_text())
         return float(np.mean([ours == theirs for ours, theirs in zip(answers, right, strict=True)]))
+
+
+def generated_words():
+    rng = random.Random(0)
+    return sorted({"".join(rng.choices("etaoinshrdlu", k=rng.randint(2, 7))) for _ in range(20_000)})
+
+
+def generated_rows(count):
+    """At SQuAD's lengths, with five questions a context."""
+    rng, words = random.Random(0), generated_words()
+    lengths = (min(360, int(rng.lognormvariate(5.03, 0.38))) for _ in range(count // 5))
+    contexts = [" ".join(rng.choices(words, k=length)) for length in lengths]
+    questions = [" ".join(rng.choices(words, k=11)) for _ in range(count)]
+    return questions, [context for context in contexts for _ in range(5)]
+
+
+def peer_batches(tokenizer, encoded, device):
+    """Rows of like length, padded: their numbers, and what the model takes."""
+    order = np.argsort([len(ids) for ids in encoded["input_ids"]])
+    for first in range(0, len(order), PEER_BATCH):
+        rows = order[first : first + PEER_BATCH]
+        length = -(-len(encoded["input_ids"][rows[-1]]) // 32) * 32
+        feed = np.zeros((len(encoded.keys()), len(rows), length), np.int64)
+        feed[0] = tokenizer.pad_token_id
+        for grid, values in zip(feed, encoded.values(), strict=True):
+            for at, row in enumerate(rows):
+                grid[at, : len(values[row])] = values[row]
+        yield rows, dict(zip(encoded.keys(), torch.from_numpy(feed).to(device), strict=True))
+
+
+def peer_encoded(tokenizer, questions, contexts):
+    """One window for a row, so the peer is spared the rest of a long context."""
+    return tokenizer(questions, contexts, truncation="only_second", max_length=PEER_WINDOW)
 
 
 @torch.inference_mode()
 def peer(module, tokenizer, questions, contexts, device):
     """transformers on length-sorted batches, with spans chosen on the device."""
-    encoded = tokenizer(questions, contexts, return_token_type_ids=True)
-    order = np.argsort([len(ids) for ids in encoded["input_ids"]])
-    chosen = []
-    for first in range(0, len(order), PEER_BATCH):
-        rows = order[first : first + PEER_BATCH]
-        length = -(-len(encoded["input_ids"][rows[-1]]) // 32) * 32
-        feed = np.zeros((3, len(rows), length), np.int64)
-        for at, row in enumerate(rows):
-            size = len(encoded["input_ids"][row])
-            feed[0, at, :size], feed[1, at, :size] = encoded["input_ids"][row], encoded["token_type_ids"][row]
-            feed[2, at, :size] = 1
-        ids, segments, mask = torch.from_numpy(feed).to(device)
-        output = module(input_ids=ids, token_type_ids=segments, attention_mask=mask)
-        outside = (segments == 0) | (ids == tokenizer.sep_token_id)
+    encoded, order, chosen = peer_encoded(tokenizer, questions, contexts), [], []
+    for rows, feed in peer_batches(tokenizer, encoded, device):
+        output = module(**feed)
+        separators = feed["input_ids"] == tokenizer.sep_token_id
+        outside = separators | (separators.cumsum(1) == 0) | (feed["attention_mask"] == 0)
         start, end = (
             side.float().masked_fill(outside, -1e9) for side in (output.start_logits, output.end_logits)
         )
         ends = torch.nn.functional.pad(end, (0, 29), value=-1e9).unfold(1, 30, 1)
         chosen.append((start[..., None] + ends).flatten(1).argmax(1))
+        order += rows.tolist()
     answers = [None] * len(order)
-    for row, flat in zip(order.tolist(), torch.cat(chosen).tolist(), strict=True):
+    for row, flat in zip(order, torch.cat(chosen).tolist(), strict=True):
         start, more = divmod(flat, 30)
         found = encoded.encodings[row]
         answers[row] = contexts[row][found.token_to_chars(start)[0] : found.token_to_chars(start + more)[1]]
@@ -117,29 +146,52 @@ def machine(case):
         report(gpu=gpu.name, capability=f"{gpu.major}.{gpu.minor}", memory_gb=round(gpu.total_memory / 2**30))
 
 
-def reference(case):
-    """Saves the model, and the answers that transformers gives in fp32."""
+def save_random_model(folder):
     import transformers
 
-    case.folder.mkdir()
-    (case.folder / "vocab.txt").write_text(
-        "\n".join(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *case.words])
-    )
+    folder.mkdir()
+    (layers, width), words = SHAPES[folder.name], generated_words()
+    (folder / "vocab.txt").write_text("\n".join(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words]))
     config = transformers.BertConfig(
-        vocab_size=len(case.words) + 5,
-        hidden_size=case.width,
-        num_hidden_layers=case.layers,
-        num_attention_heads=case.width // 64,
-        intermediate_size=4 * case.width,
+        vocab_size=len(words) + 5,
+        hidden_size=width,
+        num_hidden_layers=layers,
+        num_attention_heads=width // 64,
+        intermediate_size=4 * width,
     )
     torch.manual_seed(0)
     module = transformers.BertForQuestionAnswering(config)
     # Logits as far apart as a trained model's, so that close calls are about as rare.
     module.qa_outputs.weight.data *= 8
-    module.save_pretrained(case.folder)
+    module.save_pretrained(folder)
+
+
+def read_with_transformers(case):
+    """transformers' logits under the reader's rules: real text needs cleaning, windows and no-answer."""
+    from spanmill.reader import Reader
+    from spanmill.reader.backends.backend import Backend
+    from spanmill.reader.backends.budget import TokenBudget
+    from spanmill.reader.backends.cuda.runner import GpuRunner
+    from spanmill.reader.backends.padded import transformers_forward
+
+    module, tokenizer = case.peer_model()
+    with case.on_gpu():
+        forward, runner = transformers_forward(module, tokenizer.pad_token_id), GpuRunner(case.device)
+        backend = Backend("transformers", forward, runner, TokenBudget(2**14), padded=True)
+        return (
+            Reader(case.folder, backend=backend, **case.settings).answer(*case.checked)["answer"].to_pylist()
+        )
+
+
+def reference(case):
+    """Saves the answers that transformers gives in fp32."""
     torch.backends.cuda.matmul.allow_tf32 = False
-    right = peer(*case.peer_model(), *case.checked, case.device)
-    (case.folder.parent / f"{case.folder.name}.json").write_text(json.dumps(right))
+    if case.is_own:
+        right = read_with_transformers(case)
+    else:
+        save_random_model(case.folder)
+        right = peer(*case.peer_model(), *case.checked, case.device)
+    case.folder.with_suffix(".json").write_text(json.dumps(right))
 
 
 def one_process(case):
@@ -149,7 +201,7 @@ def one_process(case):
 
     with case.on_gpu():
         reader = Reader(case.folder, **case.settings).load()
-        same = case.agreement(reader.answer(*case.checked)["answer"].to_pylist())
+        same = case.agreement(reader)
         loading = reader.stats.take()
         report(same_as_transformers_fp32=same, fallbacks=loading.fallbacks, **loading.facts)
         report(load_seconds=loading.seconds["load"] + loading.seconds["warmup"])
@@ -167,9 +219,8 @@ def one_process(case):
         if case.folder.name == "bert-large":
             report(share_of_mlperf=rate / MLPERF_WINDOWS_PER_S)
 
-        singles = [
-            best_seconds(partial(reader.answer, [q], [c]), 1) for q, c in zip(*case.checked, strict=True)
-        ]
+        lone_rows = list(zip(*case.rows, strict=True))[:: max(1, case.count // LONE_ROWS)]
+        singles = [best_seconds(partial(reader.answer, [q], [c]), 1) for q, c in lone_rows]
         p50, p99 = (1000 * np.percentile(singles, [50, 99])).tolist()
         report(one_row_p50_ms=p50, one_row_p99_ms=p99)
     if same < LEAST_AGREEMENT:
@@ -224,7 +275,7 @@ def out_of_memory(case):
 
     with case.on_gpu():
         reader = watched(case.folder, greedy, **case.settings, batch_tokens=2 * limit)
-        same = case.agreement(reader.answer(*case.checked)["answer"].to_pylist())
+        same = case.agreement(reader)
     report(same_after_out_of_memory=same, out_of_memory_retries=reader.stats.counts["out_of_memory"])
     if same < LEAST_AGREEMENT:
         sys.exit("answers differ from transformers in fp32")
@@ -244,7 +295,7 @@ def reload(case):
             old, reader = reader, load()
             old.close()
             taken = torch.ones(2**26, dtype=torch.uint8, device=case.device)
-            same.append(case.agreement(reader.answer(*case.checked)["answer"].to_pylist()))
+            same.append(case.agreement(reader))
             if not taken.all():
                 sys.exit("a graph wrote to memory that is no longer its own")
             del taken
@@ -257,10 +308,18 @@ def reload(case):
 def transformers_fp16(case):
     module, tokenizer = case.peer_model()
     compiled = torch.compile(module.half(), dynamic=True, backend="eager" if case.rehearsal else "inductor")
-    rows = [column[: max(40, case.count // 4)] for column in case.rows]
+    rows = [column[:PEER_ROWS] for column in case.rows]
+    feeds = [feed for _, feed in peer_batches(tokenizer, peer_encoded(tokenizer, *rows), case.device)]
+
+    @torch.inference_mode()
+    def forward_all(model):
+        return [model(**feed).start_logits for feed in feeds][-1].cpu()
+
     for kind, model in (("eager", module), ("compiled", compiled)):
         seconds = best_seconds(partial(peer, model, tokenizer, *rows, case.device))
         report(**{f"transformers_{kind}_rows_per_s": len(rows[0]) / seconds})
+        seconds = best_seconds(partial(forward_all, model))
+        report(**{f"transformers_{kind}_model_only_windows_per_s": len(rows[0]) / seconds})
 
 
 if __name__ == "__main__":

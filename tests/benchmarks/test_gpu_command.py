@@ -17,7 +17,7 @@ def lines_of(*command):
 def test_it_starts_with_no_packages_at_all_and_names_those_that_it_needs():
     result, [machine] = lines_of("-S", COMMAND)
     assert (result.returncode, machine["failed"]) == (1, "needs torch, numpy")
-    assert "pip install cuda-bindings numba numpy nvidia-ml-py platformdirs" in result.stderr
+    assert "pip install babel cachetools cuda-bindings numba numpy nvidia-ml-py platformdirs" in result.stderr
 
 
 @pytest.mark.parametrize(
