@@ -53,10 +53,7 @@ class Request(RequestSettings):
     def may_use_model(self, questions: Mapping[str, Question]) -> bool:
         """Not if the questions are named, and the guide answers each of them by itself."""
         lessons = [self.lesson_for(question.text) for question in questions.values()]
-        return not lessons or any(
-            not isinstance(lesson, Lesson) or lesson.model_weight or lesson.model_picks_words
-            for lesson in lessons
-        )
+        return not lessons or any(not isinstance(each, Lesson) or each.uses_model for each in lessons)
 
     def lesson_for(self, question: str) -> Lesson | SentenceRanker | None:
         return self.taught.by_question.get(question_key(question)) if self.taught else None

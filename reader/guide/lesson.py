@@ -75,12 +75,12 @@ class Lesson(Stored):
         return not self.spans and self.type not in ("passage", "yes_no")
 
     @property
+    def uses_model(self) -> bool:
+        return bool(self.model_weight) or self.model_picks_words
+
+    @property
     def method(self) -> str:
-        parts = {
-            "spans": self.spans,
-            "sentences": self.ranker,
-            "the model": self.model_weight or self.model_picks_words,
-        }
+        parts = {"spans": self.spans, "sentences": self.ranker, "the model": self.uses_model}
         return " and ".join(name for name, part in parts.items() if part)
 
     def options(self, document: Document) -> list[Option]:
@@ -111,7 +111,7 @@ class Lesson(Stored):
         self, document: Document, options: Sequence[Option], margin: float
     ) -> list[tuple[Option, Span]]:
         """What the model is to read. That is nothing where it could not change the result."""
-        if not (options and (self.model_weight or self.model_picks_words)):
+        if not (options and self.uses_model):
             return []
         best, threshold = options[0].logit, self.thresholds[0] - margin
         if best + self.model_weight * (1 if self.spans else _MOST_FOR) < threshold:

@@ -1,6 +1,5 @@
 """A text's terms as numbers. One such index serves every question that is asked of the text."""
 
-import re
 import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -14,7 +13,7 @@ from spanmill.reader.text.passages import Indices, Passages
 from spanmill.reader.text.words import LETTER, UNSPACED
 
 _STEM = 6  # "infected" matches "infection", in any language that inflects word endings
-_ASCII_WORDS = re.compile(r"[a-z0-9]+")
+_ASCII_GAPS = {point: " " for point in range(128) if not chr(point).isalnum()}
 _WORDS = regex.compile(rf"{LETTER}+|{UNSPACED}")
 _SATURATION, _LENGTH_EFFECT = 1.2, 0.5  # BM25's k1 and b
 _PAIR_WEIGHT = 0.5
@@ -24,7 +23,8 @@ Terms = NDArray[np.uint32]
 
 def words_of(text: str) -> list[str]:
     """In a script without spaces, each character is one."""
-    return (_ASCII_WORDS if text.isascii() else _WORDS).findall(text.casefold())
+    folded = text.casefold()
+    return folded.translate(_ASCII_GAPS).split() if text.isascii() else _WORDS.findall(folded)
 
 
 @lru_cache(1 << 16)
@@ -87,7 +87,12 @@ class TermIndex:
         asked, count = stems_of(words_of(question)), self.unit_count
         scores = np.zeros(count)
         for terms, wanted, weight in ((self.stems, asked, 1), (self._pairs, pairs_of(asked), _PAIR_WEIGHT)):
-            for term in np.unique(wanted):
-                hits = np.bincount(self.unit_of[: len(terms)][terms == term], minlength=count)
-                scores += weight * rarity(np.count_nonzero(hits), count) * hits / (hits + self._damping)
+            distinct = np.unique(wanted)
+            found = np.flatnonzero(np.isin(terms, distinct))
+            # An entry for each term and each unit that has it.
+            entries = distinct.searchsorted(terms[found]) * count + self.unit_of[found]
+            entries, hits = np.unique(entries, return_counts=True)
+            term_of, unit_of = np.divmod(entries, count)
+            rarities = rarity(np.bincount(term_of), count)[term_of]
+            scores += np.bincount(unit_of, weight * rarities * hits / (hits + self._damping[unit_of]), count)
         return scores

@@ -27,7 +27,6 @@ class Lists:
     def __init__(self, context: str) -> None:
         self._excerpt = Excerpt(context, Span(0, len(context)), 0)
         self._text = self._excerpt.text
-        self._bullets = Bullets(self._text)
         self._long_series: list[Series] = []  # in the order of the text
 
     def extent(self, mention: Span) -> Span:
@@ -48,6 +47,10 @@ class Lists:
                 items[term] = self._excerpt.in_context(span), at
                 taken[slice(*span)] = b"\1" * (span.end - span.start)
         return list(items.values())
+
+    @cached_property
+    def _bullets(self) -> Bullets:
+        return Bullets(self._text)
 
     @cached_property
     def _prose(self) -> Prose:

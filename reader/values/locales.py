@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 import regex
 from babel import Locale
@@ -57,9 +57,14 @@ def word_before(text: str, start: int) -> str:
     return found[1].lower() if found else ""
 
 
+@lru_cache(1)  # a text's dates and its numbers are looked for one after the other
+def _vocabulary(text: str) -> frozenset[str]:
+    return frozenset(WORD.findall(" ".join(set(text.split()))))
+
+
 def words_where(is_wanted: Callable[[str], bool], text: str) -> list[re.Match[str]]:
     """In order. A text has few distinct words, and testing those alone is several times quicker."""
-    wanted = set(filter(is_wanted, set(WORD.findall(" ".join(set(text.split()))))))
+    wanted = set(filter(is_wanted, _vocabulary(text)))
     if len(wanted) > _FEW_WORDS:
         return [word for word in WORD.finditer(text) if word[0] in wanted]
     found = []

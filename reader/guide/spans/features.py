@@ -83,7 +83,7 @@ def start_features(layout: Layout, at: Indices) -> Features:
     label_stems, in_line = stem[labels], layout.line[labels] == line[:, None]
     nearest = labels[:, 0]
     above, header = layout.above[at], layout.header[at]
-    (total, is_first, _), pairs = layout.mentions, layout.pair_mentions
+    (total, is_first, *_), pairs = layout.mentions, layout.pair_mentions
     return _hashed(
         {
             "word": word[at],
@@ -252,7 +252,7 @@ def value_features(
     layout: Layout, first: Indices, last: Indices, keys: Hashes, sizes: NDArray[np.float64]
 ) -> Features:
     """Of all the dates or all the numbers of a text. A date's size is its day's number."""
-    total, is_first, is_last = repeats(keys)
+    total, is_first, is_last, _ = repeats(keys)
     order = np.arange(len(keys))
     # An amount is ranked among amounts, and not among the codes and telephone numbers beside it.
     form = _both(layout.last_mark[last] * (last > first), layout.shape[last] * (last > first))

@@ -105,16 +105,16 @@ class Layout:
         self.line_starts, self.cell_starts = (
             np.append(np.flatnonzero(self.gap >= least), self.count + 1) for least in (NEW_LINE, NEW_CELL)
         )
-        self.labels = np.flatnonzero(self.is_label)
+        self._fenced_labels = np.concatenate(([self.count], np.flatnonzero(self.is_label), [self.count]))
         self.labels_before = np.cumsum(self.is_label) - self.is_label
 
     def label_near(self, at: Indices, steps: Indices) -> Indices:
         """[word, step]: the words with letters that many before it, or from 0 on, at it and after it."""
-        places = np.clip(self.labels_before[at, None] + steps, -1, len(self.labels))
-        return np.asarray(np.append(self.labels, self.count)[places])
+        # Laid out by step, as features are.
+        return self._fenced_labels.take(self.labels_before[at] + 1 + steps[:, None], mode="clip").T
 
     def near(self, at: Indices, step: int) -> Indices:
-        return np.clip(at + step, -1, self.count)
+        return np.maximum(at + step, -1) if step < 0 else np.minimum(at + step, self.count)
 
     def phrase(self, first: Indices, after: Indices) -> Hashes:
         """One hash of a run's words with letters."""
@@ -220,7 +220,8 @@ class Layout:
     @cached_property
     def is_ever_small(self) -> NDArray[np.bool_]:
         """Whether the text has this word anywhere without a capital, as it never has a name."""
-        return np.isin(self.exact, self.exact[self.case == LOWER])
+        group = self.mentions.group
+        return np.bincount(group, self.case == LOWER)[group] > 0
 
 
 class Repeats(NamedTuple):
@@ -229,6 +230,7 @@ class Repeats(NamedTuple):
     total: Indices  # of the keys that are equal to it
     is_first: NDArray[np.bool_]  # of those
     is_last: NDArray[np.bool_]
+    group: Indices  # the same for equal keys, and counted from 0
 
 
 def repeats(keys: Hashes) -> Repeats:
@@ -236,10 +238,10 @@ def repeats(keys: Hashes) -> Repeats:
     ordered = keys[order]
     firsts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1])[: len(keys)])
     sizes = np.diff(firsts, append=len(keys))
-    total, (is_first, is_last) = np.empty(len(keys), np.int64), np.zeros((2, len(keys)), np.bool_)
-    total[order] = np.repeat(sizes, sizes)
+    group, (is_first, is_last) = np.empty(len(keys), np.int64), np.zeros((2, len(keys)), np.bool_)
+    group[order] = np.repeat(np.arange(len(sizes)), sizes)
     is_first[np.minimum.reduceat(order, firsts)] = is_last[np.maximum.reduceat(order, firsts)] = True
-    return Repeats(total, is_first, is_last)
+    return Repeats(sizes[group], is_first, is_last, group)
 
 
 def scrambled(values: Hashes) -> Hashes:
