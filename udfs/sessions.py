@@ -1,9 +1,12 @@
-"""Finding the caller's Spark session, and telling what kind it is."""
+"""Finding the caller's Spark session, telling what kind it is, and handing it rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import pandas as pd
 from pyspark.errors import PySparkRuntimeError
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StructType
 from pyspark.sql.utils import is_remote
 
 
@@ -28,6 +31,13 @@ def is_connect(spark: SparkSession) -> bool:
 
 def is_local(master: str | None) -> bool:
     return (master or "").partition("[")[0] == "local"
+
+
+def frame_of(spark: SparkSession, rows: Sequence[Sequence[Any]], schema: StructType | str) -> DataFrame:
+    """Spark would unpickle a plain list, even an empty one, in Python workers of its own."""
+    if not rows:
+        return spark.createDataFrame([], schema).limit(0)
+    return spark.createDataFrame(pd.DataFrame(rows, dtype=object), schema)
 
 
 def tasks_for_all_cores(spark: SparkSession) -> int:

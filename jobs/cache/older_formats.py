@@ -22,6 +22,7 @@ from spanmill.reader.model.prepared import PreparedModel
 from spanmill.reader.schema import ANSWERED, GUIDE, MODEL, NO_ANSWER, RESULT_SCHEMA, VALID
 from spanmill.reader.text.cleaning import has_form_lines, may_need_cleaning
 from spanmill.udfs.layout import CONTEXT, QUESTION, RESULT
+from spanmill.udfs.sessions import frame_of
 
 _CANDIDATES = "candidates array<struct<text string, start int, end int, score double>>"
 _FORMAT_1 = (
@@ -78,7 +79,7 @@ def from_format_1(
     """Those that hold for these pairs, under today's keys."""
     settings = settings.for_model()
     if settings.guide or settings.max_windows or settings.type == "list":  # which then read other text
-        return pairs.sparkSession.createDataFrame([], SCHEMA)
+        return frame_of(pairs.sparkSession, [], SCHEMA)
     if not settings.verbatim:  # text was then read as it is
         pairs = pairs.where(sql.udf(_needs_no_cleaning, "boolean")(QUESTION, CONTEXT))
     if settings.read != "all":  # and all of it, as a text of up to two windows still is

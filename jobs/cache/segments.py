@@ -17,6 +17,7 @@ from pyspark.sql.types import StructType
 
 from spanmill.jobs.outputs.folder import STAMP
 from spanmill.jobs.runtime.store import FileInfo, Store, literal
+from spanmill.udfs.sessions import frame_of
 
 STAMP_PATTERN = r"\d{8}T\d{12}"
 
@@ -76,7 +77,7 @@ def read_segments(
     spark: SparkSession, schema: StructType, folders: Sequence[str], may_vanish: bool = False
 ) -> DataFrame:
     if not folders:
-        return spark.createDataFrame([], schema)
+        return frame_of(spark, [], schema)
     return spark.read.schema(schema).option("ignoreMissingFiles", may_vanish).orc([*map(literal, folders)])
 
 

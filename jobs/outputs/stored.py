@@ -15,6 +15,7 @@ from spanmill.jobs.outputs.record import RunRecord
 from spanmill.jobs.outputs.table import count_statuses, table_columns
 from spanmill.jobs.runtime.store import literal
 from spanmill.udfs.columns import column
+from spanmill.udfs.sessions import frame_of
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class StoredTable:
     def read(self, spark: SparkSession, skip_damaged: bool = True) -> DataFrame:
         """A damaged file's rows are lost already, and need not stop the run that replaces them."""
         if not self.files:
-            return spark.createDataFrame([], self.columns)
+            return frame_of(spark, [], self.columns)
         reader = spark.read.schema(self.columns).options(basePath=self.path, ignoreCorruptFiles=skip_damaged)
         rows = reader.parquet(*(literal(f"{self.path}/{file}") for file in self.files))
         return rows.select(*map(column, self.columns.names))

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import nullcontext, suppress
-from functools import cached_property, partial
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -52,6 +52,7 @@ class LoadedModel:
         self._engine = Engine(prepared, stats, settings.verbose)
         self._next_gpu_reading = 0.0
         self._chunk_threads = ThreadPoolExecutor(_CHUNKS_AT_ONCE, "spanmill-chunk")
+        self._tokeniser = Tokeniser(prepared.file("tokenizer.json"), self._threads, settings.verbose)
         self._tokenising = threading.Lock()
         self.backend = backend or self._load_on_gpu(gpu) or self._load_on_cpu()
 
@@ -85,10 +86,6 @@ class LoadedModel:
             )
         with self._stats.timing("decode"):
             return result_table(plan, readings, self._prepared.label)
-
-    @cached_property
-    def _tokeniser(self) -> Tokeniser:
-        return Tokeniser(self._prepared.file("tokenizer.json"), self._threads, self._settings.verbose)
 
     def _answer_chunk(self, pairs: Pairs, requests: Sequence[Request], overlapping: bool = False) -> pa.Table:
         with self._tokenising if overlapping else nullcontext():  # so that the first chunk is ready first

@@ -25,6 +25,7 @@ from spanmill.reader.guide.matching import meanings
 from spanmill.reader.request import Request
 from spanmill.udfs.columns import INTERNAL, has_column
 from spanmill.udfs.layout import NAME
+from spanmill.udfs.sessions import frame_of
 
 _MOST_ROWS = 100_000
 
@@ -180,8 +181,10 @@ def pairs_with_values(
     named = table.named_in(source.table, name_col)
     requests = dict(zip(asked, Request.load(layout).for_each(asked), strict=True))
     keys = [INTERNAL + "labelled_document", NAME]
-    labels = session.spark.createDataFrame(
-        table.values(named, requests, null_gold), f"{keys[0]} string, {NAME} string, {GOLD} array<string>"
+    labels = frame_of(
+        session.spark,
+        table.values(named, requests, null_gold),
+        f"{keys[0]} string, {NAME} string, {GOLD} array<string>",
     )
     labels = labels.groupBy(keys).agg(sql.flatten(sql.collect_list(GOLD)).alias(GOLD))
     own = pairs.withColumn(keys[0], as_text(pairs.schema, str(named.table_column)))

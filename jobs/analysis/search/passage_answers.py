@@ -12,6 +12,7 @@ from spanmill.configs import Settings
 from spanmill.reader import Reader
 from spanmill.reader.model_cache import open_models
 from spanmill.reader.request import Request
+from spanmill.udfs.sessions import frame_of
 from spanmill.udfs.udf import finishing_udf
 
 PASSAGES_IN_A_TASK = 200
@@ -36,7 +37,7 @@ def reading_on_executors(settings: Settings) -> Read:
     def read(passages: DataFrame, questions: Sequence[str], count: int) -> list[tuple[Row, PassageAnswer]]:
         spark = passages.sparkSession
         udf = finishing_udf(spark, models, settings, Request.load(settings))
-        asked = spark.createDataFrame(list(enumerate(questions)), "query int, question string")
+        asked = frame_of(spark, list(enumerate(questions)), "query int, question string")
         spread = passages.join(sql.broadcast(asked), "query").repartition(
             math.ceil(count / PASSAGES_IN_A_TASK)
         )

@@ -27,7 +27,7 @@ from spanmill.jobs.runtime.session import job_session
 from spanmill.jobs.runtime.store import Location
 from spanmill.reader.text.terms import words_of
 from spanmill.udfs.pages import PAGE_STARTS
-from spanmill.udfs.sessions import tasks_for_all_cores
+from spanmill.udfs.sessions import frame_of, tasks_for_all_cores
 
 MOST_RESULTS = 200_000  # questions times `top`
 MOST_QUESTIONS = 20_000
@@ -137,7 +137,7 @@ def _search(corpus: Corpus, queries: Sequence[str], top: int, read: Read) -> lis
     try:
         _name_unread(indexed)
         best = best_passages(indexed, queries, _read_count(top))
-        hits = spark.createDataFrame(best.collect(), best.schema)  # a broadcast may not wait for a long query
+        hits = frame_of(spark, best.collect(), best.schema)  # a broadcast may not wait for a long query
         texts = indexed.select("id", "document", "text", PAGE_STARTS).join(sql.broadcast(hits), "id")
         if corpus.stored_texts:
             texts = _with_stored_pages(texts, corpus.stored_texts)

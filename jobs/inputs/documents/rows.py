@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Sequence
 from urllib.parse import quote
 
-import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
@@ -20,6 +19,7 @@ from spanmill.jobs.runtime.cluster import task_slots
 from spanmill.jobs.runtime.session import JobSession
 from spanmill.jobs.runtime.store import FileInfo
 from spanmill.udfs.pages import PAGE_STARTS, WORD_BOXES
+from spanmill.udfs.sessions import frame_of
 
 _TASKS_PER_SLOT, _FILES_IN_A_TASK = 8, 128
 # The usual local file system cannot open "Re: offer.eml", as it takes the colon for the end of a scheme.
@@ -50,9 +50,7 @@ def read_documents(
         (quote(file.path), file.path.removeprefix(f"{folder}/"), keys.get(file.path), _refusal(file))
         for file in files
     ]
-    index = session.spark.createDataFrame(
-        pd.DataFrame(described, dtype=object), f"{PATH} string, path string, key string, refusal string"
-    )
+    index = frame_of(session.spark, described, f"{PATH} string, path string, key string, refusal string")
     texts, count = _texts(
         session, listing, {keys[file.path]: file for file in readable}, index, settings, cache
     )
@@ -113,7 +111,7 @@ def _texts(
     writable = cache is not None and not settings.dry_run
     known = None if cache is None else cache.reuse(index) if writable else cache.look_up(index)
     found = {row.key for row in known.select("key").collect()} if known else set()
-    texts = known or session.spark.createDataFrame([], SCHEMA)
+    texts = known or frame_of(session.spark, [], SCHEMA)
     pending = [key for key in by_key if key not in found]
     if not pending:
         return texts, 0

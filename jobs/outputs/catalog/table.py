@@ -18,6 +18,7 @@ from spanmill.jobs.outputs.guards.losses import Answers
 from spanmill.jobs.outputs.guards.shrink import refuse_losses
 from spanmill.reader.finishing.layout import fold, output_names
 from spanmill.udfs.columns import INTERNAL, column, has_column, quoted
+from spanmill.udfs.sessions import frame_of
 
 _FORMATS = ("iceberg", "delta")
 _LATER_COLUMNS = ("source", "sure", "boxes")  # a table that format 2 wrote lacks them
@@ -118,7 +119,7 @@ class CatalogTable:
         ]
         if added:
             self.spark.sql(f"alter table {self._name} add columns ({', '.join(added)})")
-        in_its_order = self.spark.createDataFrame([], self.spark.table(self._name).schema)
+        in_its_order = frame_of(self.spark, [], self.spark.table(self._name).schema)
         writer = in_its_order.unionByName(rows, allowMissingColumns=True).writeTo(self._name)
         # Under the session's `dynamic`, Delta would keep the partitions that these rows are not in.
         writer.option("partitionOverwriteMode", "static").overwrite(where)
