@@ -1,6 +1,6 @@
 """Memory over many jobs in one Spark session, as a notebook or a stream has, with a tiny model.
 
-python benchmarks/long_session.py [--jobs 200] [--kind job|dataframe|stream]... [--short-history]
+python benchmarks/long_session.py [--jobs 200] [--kind job|dataframe|drain|stream]... [--short-history]
 
 Each job has rows of its own. The JVM's figures are taken after a full collection, which leaves all that lives
 in the old generation. `growth` is from halfway to the end. Spark keeps its last thousand queries, which takes
@@ -8,11 +8,14 @@ some 160 jobs to reach; with `--short-history` it keeps as few as in a session t
 """
 
 import gc
+import json
 import os
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Thread
 
 import click
 import pandas as pd
@@ -25,9 +28,10 @@ from spanmill.jobs.runtime.jvm import FOR_SMALL_JOBS
 from spanmill.jobs.runtime.start import SHORT_HISTORY
 from spanmill.udfs import answer_questions
 
-KINDS = ("job", "dataframe", "stream")
+KINDS = ("job", "dataframe", "drain", "stream")  # the last is a micro-batch of a stream that goes on running
 QUESTIONS = {"who": "who", "when": {"text": "when", "type": "date"}}
 ROWS, SAMPLES = 20, 10
+PATIENCE = 120  # seconds
 MB = 2**20
 
 
@@ -48,15 +52,31 @@ def memory(spark):
     }
 
 
+def wait_for_stream(spark, source, output, settings):
+    """Until its table has the rows of every file. The first call starts it."""
+    if not spark.streams.active:
+        Thread(target=stream_files, args=(source, output), kwargs=settings, daemon=True).start()
+    wanted, deadline = len(list(source.iterdir())) * ROWS * len(QUESTIONS), time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
+        time.sleep(0.1)
+        with suppress(FileNotFoundError):
+            if json.loads((output / "run.json").read_text())["rows"] == wanted:
+                return
+    sys.exit("the stream did not answer a file")
+
+
 def run_job(spark, kind, rows, folder, number, model):
     source, settings = folder / "in", {"model": model, "questions": QUESTIONS}
     source.mkdir(parents=True, exist_ok=True)
-    rows.to_parquet(file := source / f"{number if kind == 'stream' else 0}.parquet")
-    os.utime(file, (1e9 + number, 1e9 + number))  # or a stream would wait for it to settle
+    rows.to_parquet(whole := folder / "rows.parquet")
+    os.utime(whole, (1e9 + number, 1e9 + number))  # or a stream would wait for it to settle
+    file = whole.replace(source / f"{number if kind in ('drain', 'stream') else 0}.parquet")
     if kind == "job":
         answer_files(source, folder / "out", **settings)
-    elif kind == "stream":
+    elif kind == "drain":
         stream_files(source, folder / "out", drain=True, **settings)
+    elif kind == "stream":
+        wait_for_stream(spark, source, folder / "out", settings)
     else:
         answer_questions(spark.read.parquet(str(file)), **settings).collect()
 
@@ -88,6 +108,8 @@ def main(count, kinds, short_history):
         if number % max(1, count // SAMPLES) == 0:
             samples.append(memory(spark))
             report(jobs=number, **samples[-1])
+    for query in spark.streams.active:
+        query.stop()
     halfway = samples[(len(samples) - 1) // 2]
     report(growth={name: round(samples[-1][name] - halfway[name], 1) for name in halfway})
 
