@@ -86,13 +86,17 @@ _MARKUP = re.compile(
     r"|(?P<comment><!--)|(?i:<!doctype\s|<\?xml\b)[^<>]*>"
     r"|&(?:amp;)*(?P<entity>[A-Za-z][A-Za-z0-9]{1,31}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
 )
+_MAY_OPEN = re.compile("[<&]")  # many times quicker to look for
 _CLOSING = re.compile(rf"</({_NAME})\s*>")
 
 
 def markup_edits(text: str) -> Iterator[Edit]:
     last_closing = {found[1].lower(): found.start() for found in _CLOSING.finditer(text)}
     last_comment_end, opened, place = text.rfind("-->"), set(), 0
-    while found := _MARKUP.search(text, place):
+    while opening := _MAY_OPEN.search(text, place):
+        if not (found := _MARKUP.match(text, opening.start())):
+            place = opening.end()
+            continue
         start, place = found.span()
         name = (found["name"] or "").lower()
         if found["entity"]:

@@ -35,8 +35,8 @@ class Series(NamedTuple):
 class Prose:
     def __init__(self, text: str) -> None:
         self.text = text
-        self.asides = [Span(*found.span()) for found in _ASIDE.finditer(text)]
-        self.masked = _ASIDE.sub(lambda aside: HIDDEN * len(aside[0]), text)
+        self.asides: list[Span] = []
+        self.masked = _ASIDE.sub(self._hide, text)
         ends = (found.end() for found in SENTENCE_END.finditer(text))
         self._breaks = sorted({0, *ends, *paragraph_starts(text), len(text)})
         last = "and/or|and|AND|or|as well as|und|и|" + _CONJUNCTIONS.get(language_of(text) or "", "och")
@@ -44,6 +44,10 @@ class Prose:
         self.separator = re.compile(
             rf"{_COMMA}{BLANK}*(?P<last>(?:{last}){BLANK}+)?|(?<={BLANK})(?P<only>{last}){BLANK}+"
         )
+
+    def _hide(self, aside: re.Match[str]) -> str:
+        self.asides.append(Span(*aside.span()))
+        return HIDDEN * len(aside[0])
 
     def sentence(self, span: Span) -> Span:
         return Span(

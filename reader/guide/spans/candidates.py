@@ -3,7 +3,8 @@
 import zlib
 from collections.abc import Callable
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -52,8 +53,8 @@ class Candidates(NamedTuple):
         )
 
     def overlapping(self, which: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        meets = (self.first <= self.last[which, None]) & (self.last >= self.first[which, None])
-        return np.asarray(meets.any(axis=0))
+        at = np.flatnonzero(which)[:, None]
+        return np.asarray(((self.first <= self.last[at]) & (self.last >= self.first[at])).any(axis=0))
 
 
 class _Values(NamedTuple):
@@ -115,12 +116,12 @@ class Page:
             blocks = np.array_split(words, len(words) // _BLOCK + 1)
             return np.concatenate([summed(weights, edge(self.layout, block)) for block in blocks])
         if key not in self._features:
-            self._features[key] = edge(self.layout, words)
+            self._features[key] = self.features_at(edge, words)
         return summed(weights, self._features[key])
 
     def features_at(self, edge: _Edge, words: Indices) -> Features:
         known = self._features.get((edge, None))
-        return edge(self.layout, words) if known is None else known[:, words]
+        return edge(self.layout, words) if known is None else known.take(words, axis=1)
 
     def values(self, settings: RequestSettings) -> Candidates:
         """Every date, or every number."""
@@ -149,10 +150,11 @@ class Page:
                 for each in parsed_in(self.words.text, settings)
                 if each.values or settings.type == "date"
             ]
-            starts, ends = np.array([each.span for each in found], np.int64).reshape(-1, 2).T
+            places = np.fromiter(chain.from_iterable(each.span for each in found), np.int64)
+            starts, ends = places.reshape(-1, 2).T
             first, last = self.words.covering(starts, ends)
-            keys = scrambled(np.array(list(map(_key, found)), np.uint64))
-            sizes = np.array([_size(each, settings.type) for each in found])
+            keys = scrambled(np.array([_key(each.values) for each in found], np.uint64))
+            sizes = np.array([_size(each.values, settings.type) for each in found])
             own = value_features(self.layout, first, last, keys, sizes)
             self._values[key] = _Values(found, Candidates(first, last, starts, ends, keys, own))
         return self._values[key]
@@ -162,15 +164,16 @@ def _parser_of(settings: RequestSettings) -> _Parser:
     return settings.type, settings.date_order, settings.decimal_mark
 
 
-def _key(parsed: Parsed) -> int:
-    """Zero where it has no value."""
-    return zlib.crc32(" ".join(parsed.values).encode())
+@lru_cache(4096)
+def _key(values: tuple[str, ...]) -> int:
+    """Zero where there is no value."""
+    return zlib.crc32(" ".join(values).encode())
 
 
-def _size(parsed: Parsed, kind: str) -> float:
-    if not parsed.values:
+def _size(values: tuple[str, ...], kind: str) -> float:
+    if not values:
         return 0
-    return date.fromisoformat(parsed.values[0]).toordinal() if kind == "date" else float(parsed.values[0])
+    return date.fromisoformat(values[0]).toordinal() if kind == "date" else float(values[0])
 
 
 def highest(scores: NDArray[np.float64], count: int) -> Indices:
