@@ -105,13 +105,14 @@ class Layout:
         self.line_starts, self.cell_starts = (
             np.append(np.flatnonzero(self.gap >= least), self.count + 1) for least in (NEW_LINE, NEW_CELL)
         )
+        # With "no word" at both ends, for the steps that go past them.
         self._fenced_labels = np.concatenate(([self.count], np.flatnonzero(self.is_label), [self.count]))
         self.labels_before = np.cumsum(self.is_label) - self.is_label
 
     def label_near(self, at: Indices, steps: Indices) -> Indices:
         """[word, step]: the words with letters that many before it, or from 0 on, at it and after it."""
-        # Laid out by step, as features are.
-        return self._fenced_labels.take(self.labels_before[at] + 1 + steps[:, None], mode="clip").T
+        places = self.labels_before[at] + 1 + steps[:, None]  # by step in memory, as features are
+        return np.asarray(self._fenced_labels.take(places, mode="clip").T)
 
     def near(self, at: Indices, step: int) -> Indices:
         return np.maximum(at + step, -1) if step < 0 else np.minimum(at + step, self.count)
