@@ -13,7 +13,6 @@ from spanmill.configs import Settings
 from spanmill.jobs.inputs.documents.document import DocumentFile
 from spanmill.jobs.inputs.documents.texts import blank_file, extractor, files_in
 from spanmill.udfs.columns import INTERNAL
-from spanmill.udfs.sessions import frame_of
 
 OCR_WORK = INTERNAL + "ocr_work"  # a file's key, and the pages and seconds that it would take
 
@@ -34,7 +33,7 @@ def with_stand_ins(
     )
     count, text = max(1, sum(row.pages for row in sample)), "\n".join(row.text for row in sample)
     # As a row, and not as a literal, which Spark would show and log with the plan.
-    typical = frame_of(texts.sparkSession, [(text[: len(text) // count],)], "page string")
+    typical = texts.sparkSession.createDataFrame([(text[: len(text) // count],)], "page string")
     seconds = pages * (sum(row.seconds for row in sample) / count)
     stand_in = sql.concat_ws(
         "\n", "text", sql.substring("key", 1, 16), sql.expr("repeat(page, scanned_pages)")
