@@ -19,6 +19,7 @@ from spanmill.reader.text.pairs import Pairs
 
 _WORD = r"(?i:(?:sub-?)?(?:clause|section|paragraph)|article|§)"
 _NUMBER = r"(\d{1,3}(?:\.\d{1,3}){0,5})"
+_DIGIT = re.compile(r"\d")
 _REFERENCE = re.compile(rf"{_WORD} ?{_NUMBER}(?!\w)")
 _CLAUSE_START = re.compile(
     rf"^[ \t#*]*+(?:{_WORD} ?)?{_NUMBER}[.):]?[ \t]+(?=[^\W\d_a-z]|[\"“(*])", re.MULTILINE
@@ -33,6 +34,8 @@ class Clause(NamedTuple):
 
 def named_clause(question: str, context: str) -> Clause | None:
     """With its sub-clauses. Of two with that number, as in a table of contents, it is the longer."""
+    if not _DIGIT.search(question):  # most have none, and this is many times quicker to find out
+        return None
     references = {found[1]: found[0] for found in _REFERENCE.finditer(question)}
     if len(references) != 1:
         return None
