@@ -34,6 +34,7 @@ def rounded(value):
     return round(value, 3) if isinstance(value, float) else value
 
 
+@pytest.mark.slow
 def test_every_interface_gives_the_readers_values_and_a_parser_infers_nothing(spark, real, tmp_path):
     gold = [{"due": "5 March 2025", "total": "1247.75", "buyers": "Tom Roy; Ines Varga; Bo"}, None, None]
     source = write(tmp_path / "in/a.parquet", id=[0, 1, 2], context=CONTEXTS, gold=gold)
@@ -71,12 +72,15 @@ def test_every_interface_gives_the_readers_values_and_a_parser_infers_nothing(sp
     assert result["unlabelled"] == 12
 
 
+@pytest.mark.slow
 def test_a_questions_own_settings_hold_for_it_alone(tiny, tmp_path):
     source = write(tmp_path / "in.parquet", context=corpus(3)["context"])
 
     def night(**own):
         questions = {"a": {"text": "who", **own}, "b": {"text": "why", "always_answer": True}, "c": "why"}
-        record = answer_files(source, tmp_path / "out", model=tiny, questions=questions, no_answer_margin=-99)
+        # In fp32 there are no close calls, which a new margin reads again, and which differ by processor.
+        settings = {"model": tiny, "precision": "fp32", "no_answer_margin": -99}
+        record = answer_files(source, tmp_path / "out", questions=questions, **settings)
         found = {
             (row["qa_question_name"], len(row["qa_candidates"]))
             for row in answers(tmp_path / "out", "context")
