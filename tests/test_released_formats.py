@@ -30,6 +30,7 @@ def copy(name, tmp_path):
     return output, model
 
 
+@pytest.mark.slow
 def test_format_1_opens_and_its_results_are_reused(tmp_path):
     output, model = copy("format-1", tmp_path)
     before, result = answers(output), evaluate_output(output, "gold")
@@ -95,6 +96,7 @@ def reviewed(output):
     }
 
 
+@pytest.mark.slow
 def test_format_2_keeps_its_reviews_though_its_documents_are_read_differently_now(tmp_path):
     output, model = copy("format-2/output", tmp_path)
     before = {row["path"]: row["context"] for row in answers(output, "path")}

@@ -59,6 +59,7 @@ def test_a_flag_turns_off_what_the_file_turns_on(tmp_path, monkeypatch, flags, w
     assert (seen[0].always_answer, seen[0].no_quotes) == wanted
 
 
+@pytest.mark.slow
 def test_json_prints_the_record_and_log_lines_have_times(tiny, tmp_path):
     flags = [
         "--model",

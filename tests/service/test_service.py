@@ -187,6 +187,7 @@ def test_it_keeps_to_its_own_openapi_spec(service, tmp_path):
     assert result.returncode == 0, result.stdout[-5000:]
 
 
+@pytest.mark.slow
 def test_a_new_model_takes_over_with_no_failed_request_and_shares_agree_with_the_job(spark, family, tmp_path):
     config, models = tmp_path / "job.toml", [family("bert"), family("roberta")]
     config.write_text(f"model = {models[0]!r}")
@@ -243,6 +244,7 @@ def test_a_new_model_takes_over_with_no_failed_request_and_shares_agree_with_the
             )
 
 
+@pytest.mark.slow
 def test_another_address_needs_a_token_and_sigterm_finishes_what_was_accepted(tiny, llm):
     result = spanmill("serve", "--host", "0.0.0.0", SPANMILL_TOKEN="")
     assert (result.returncode, "set SPANMILL_TOKEN" in result.stderr) == (1, True)

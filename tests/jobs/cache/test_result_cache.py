@@ -41,6 +41,7 @@ def pass_days(folder, days):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("top_k", [1, 3])
 def test_a_new_margin_infers_only_close_calls_and_gives_a_fresh_runs_table(night, tiny, tmp_path, top_k):
     rows = corpus(300)
@@ -57,6 +58,7 @@ def test_a_new_margin_infers_only_close_calls_and_gives_a_fresh_runs_table(night
     assert inferred == 0  # back at the first margin
 
 
+@pytest.mark.slow
 def test_results_outlive_a_wrong_run_until_keep_days_after_their_last_use(night, tmp_path):
     first, second, output = corpus(20), corpus(20, seed=1), tmp_path / "out"
     night(first)
@@ -83,6 +85,7 @@ def test_a_first_night_leaves_few_private_files_and_none_that_looks_like_answers
     assert duckdb.sql(f"select count(*) from '{tmp_path}/*/answers/**/*.parquet'").fetchall() == [(1000,)]
 
 
+@pytest.mark.slow
 def test_outputs_share_a_cache_even_at_the_same_time(night, tiny, tmp_path):
     rows, cache = corpus(60), tmp_path / "cache"
     write(cache / "mine.parquet", mine=[1])
@@ -124,6 +127,7 @@ def test_a_copied_output_keeps_its_results(night, tmp_path):
     assert night(corpus(6), "moved") == (6, 0, 6)
 
 
+@pytest.mark.slow
 def test_a_long_text_is_kept_for_each_margin_and_one_of_a_single_pass_serves_any(night, tiny, tmp_path):
     rows = pa.concat_tables(map(pa.table, (corpus(10, words=(1500, 2000)), corpus(20, seed=1))))
     rows = rows.to_pydict() | {"id": list(range(30))}

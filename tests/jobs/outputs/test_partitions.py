@@ -30,6 +30,7 @@ def ids(tmp_path):
     return [row["id"] for row in answers(tmp_path / "out")]
 
 
+@pytest.mark.slow
 def test_append_replaces_only_tonights_partitions(night, tmp_path):
     night(day(1), day(2))
     [untouched] = tmp_path.glob("out/answers/dt=day 1/part-*")
@@ -41,6 +42,7 @@ def test_append_replaces_only_tonights_partitions(night, tmp_path):
     assert "<b>11</b>rows" in Path(write_report(tmp_path / "out")).read_text()
 
 
+@pytest.mark.slow
 def test_no_partition_is_lost_to_late_rows_or_a_forgotten_flag(night, tmp_path):
     night(day(1), day(2))
     before = ids(tmp_path)

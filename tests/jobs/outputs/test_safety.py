@@ -154,6 +154,7 @@ def test_input_that_changes_mid_run_is_never_silent(run, tmp_path, monkeypatch, 
         assert answers(tmp_path / "out") == before
 
 
+@pytest.mark.slow
 def test_another_file_system_works_throughout(run, tiny, tmp_path):
     base = f"viewfs://test/mount/{tmp_path.name}"
     for reused in (0, 6):

@@ -113,6 +113,7 @@ def test_worse_answers_to_the_same_documents_are_a_fall():
     assert fall.summary() == "fall in 'q': 30% of 100 documents have a value, against 90% before"
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("spark")
 def test_a_night_publishes_its_changes_and_tells_of_a_fall(tiny, tmp_path):
     output, texts = tmp_path / "out", corpus(32)["context"]

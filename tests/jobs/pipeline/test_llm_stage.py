@@ -18,6 +18,7 @@ pytestmark = pytest.mark.usefixtures("spark")
 ROWS = corpus(12)
 
 
+@pytest.mark.slow
 def test_replies_are_kept_and_a_rerun_asks_only_for_those_that_failed(
     spark, tiny, llm, tmp_path, monkeypatch
 ):
@@ -55,6 +56,7 @@ def test_replies_are_kept_and_a_rerun_asks_only_for_those_that_failed(
     assert [result.answer for (result,) in results] == [row["qa_answer"] for row in wanted]
 
 
+@pytest.mark.slow
 def test_in_an_outage_a_stream_keeps_our_answers_and_loses_no_yes_or_no(tiny, llm, tmp_path):
     llm.reply, folder = lambda prompt: 401, write(tmp_path / "in/a.parquet", **corpus(4)).parent
     settings = {"model": tiny, "llm_below": 1, "always_answer": True, "drain": True, **llm.settings}

@@ -68,6 +68,7 @@ def test_a_new_question_is_the_only_one_inferred(tiny, tmp_path):
     ].to_pylist()
 
 
+@pytest.mark.slow
 def test_failed_rows_are_marked_retried_and_budgeted(fragile, tmp_path):
     rows, source, output = corpus(200), tmp_path / "in.parquet", tmp_path / "out"
     rows["context"][9] = "the poison"
@@ -96,6 +97,7 @@ def test_an_input_of_only_invalid_rows_publishes_nothing(tiny, tmp_path):
     assert not (tmp_path / "out/answers").exists()
 
 
+@pytest.mark.slow
 def test_a_row_keeps_its_model_in_an_ab_run(family, tmp_path):
     rows, source, output = corpus(400), tmp_path / "in.parquet", tmp_path / "out"
     rows["question"][:20], rows["context"][:20] = ["who"] * 20, [None] * 20  # one key, in both arms
@@ -162,6 +164,7 @@ def test_a_retried_stage_does_not_look_like_changed_input(spark, tiny, tmp_path,
     assert (record["rows"], len(answers(tmp_path / "out")), lost.exists()) == (80, 40, True)
 
 
+@pytest.mark.slow
 def test_a_dry_run_counts_the_work_and_writes_nothing(tiny, tmp_path):
     rows, output = corpus(300), tmp_path / "out"
     assert (

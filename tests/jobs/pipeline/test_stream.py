@@ -24,6 +24,7 @@ def arrive(folder, first, last):
     os.utime(path, (1e9 + first * 1e7,) * 2)  # old dates, months apart, as a copy that keeps them gives
 
 
+@pytest.mark.slow
 def test_each_row_once_across_crashes_and_restarts(tiny, tmp_path, monkeypatch):
     def drain():
         return stream_files(tmp_path / "in", tmp_path / "out", drain=True, model=tiny)
@@ -69,6 +70,7 @@ def test_a_new_model_takes_over_and_a_broken_one_is_rejected(family, tmp_path, m
     assert "new settings rejected" in caplog.text
 
 
+@pytest.mark.slow
 def test_each_file_is_read_once_or_named_whatever_arrives_beside_it(tiny, tmp_path, monkeypatch, caplog):
     folder, rows = tmp_path / "in 100% [é]+", pd.DataFrame(ROWS)
     folder.mkdir()

@@ -167,6 +167,7 @@ def check_review(result):
     assert "'Bob Lyn'" in problem["reason"]
 
 
+@pytest.mark.slow
 def test_corrected_cells_survive_later_runs_and_say_so(folder):
     sheet, guide = reviewed(folder), folder / "guide.json"
     check_review(teach_guide(sheet, guide, answers=folder / "out"))

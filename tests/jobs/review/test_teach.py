@@ -57,6 +57,7 @@ def test_every_interface_gives_the_readers_taught_answers(spark, taught, tmp_pat
     assert evaluate_output(tmp_path / "job", "question")["best_margin"]
 
 
+@pytest.mark.slow
 def test_a_changed_lesson_infers_only_its_own_question_again(taught, tmp_path):
     guide, content = tmp_path / "guide.json", json.loads(taught[0].read_text())
     source = write(tmp_path / "in.parquet", context=NEW["context"][::2])

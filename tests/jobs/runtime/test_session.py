@@ -69,6 +69,7 @@ print(SparkContext._active_spark_context)
 """
 
 
+@pytest.mark.slow
 def test_a_session_that_we_started_lasts_until_the_last_job_ends():
     assert subprocess.check_output([sys.executable, "-c", OVERLAPPING], text=True).split() == ["5", "None"]
 

@@ -22,6 +22,7 @@ def fill(folder, files):
     return folder
 
 
+@pytest.mark.slow
 def test_mixed_and_nested_documents_give_a_row_each(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_FILE_BYTES", 50_000)
     good = {
